@@ -1,0 +1,23 @@
+package deps
+import (
+_ "helm.sh/helm/v3/pkg/action"
+_ "github.com/google/go-github/v60/github"
+_ "github.com/bradleyfalzon/ghinstallation/v2"
+_ "github.com/hashicorp/go-retryablehttp"
+_ "github.com/stretchr/testify/require"
+_ "github.com/sethvargo/go-githubactions"
+_ "sigs.k8s.io/controller-runtime/pkg/envtest"
+_ "github.com/spf13/cobra"
+_ "go.yaml.in/yaml/v3"
+_ "github.com/aymanbagabas/go-udiff"
+_ "golang.org/x/sync/errgroup"
+_ "sigs.k8s.io/kustomize/api/krusty"
+_ "github.com/invopop/jsonschema"
+_ "github.com/rogpeppe/go-internal/testscript"
+_ "pgregory.net/rapid"
+_ "github.com/yuin/goldmark"
+_ "github.com/agnivade/levenshtein"
+_ "github.com/google/go-containerregistry/pkg/registry"
+_ "k8s.io/client-go/tools/leaderelection"
+_ "k8s.io/client-go/metadata"
+)
