@@ -6,10 +6,16 @@ const DefaultCluster = "default"
 
 // Config is a validated helmbot.yaml, with defaults filled in.
 type Config struct {
-	// Clusters always has an entry for every release's cluster.
-	Clusters      map[string]Cluster      `yaml:"clusters"`
-	Policy        map[string]Policy       `yaml:"policy"`
-	Repositories  map[string]Repository   `yaml:"repositories"`
+	// Defaults are the settings of every release that does not give its own.
+	Defaults Defaults `yaml:"defaults"`
+	// Clusters are the clusters that releases can name. With none, the current kubeconfig context
+	// is the cluster "default".
+	Clusters map[string]Cluster `yaml:"clusters"`
+	// Policy is keyed by cluster; "*" covers the clusters that have no entry.
+	Policy map[string]Policy `yaml:"policy"`
+	// Repositories names chart repositories and registries, and holds their credentials.
+	Repositories map[string]Repository `yaml:"repositories"`
+	// PostRenderers names the commands that a release's postRenderer can run.
 	PostRenderers map[string]PostRenderer `yaml:"postRenderers"`
 	// SchemaHosts lists the hosts from which a values schema's $ref may be fetched.
 	SchemaHosts []string `yaml:"schemaHosts"`
@@ -20,6 +26,17 @@ type Config struct {
 	Root string `yaml:"-"`
 	// Path is the file's path from Root, with forward slashes.
 	Path string `yaml:"-"`
+
+	defaultBranch *Config
+}
+
+// Defaults are the settings that every release starts from.
+type Defaults struct {
+	// Namespace is the namespace of releases that name none.
+	Namespace string `yaml:"namespace"`
+	// Cluster is the cluster of releases that name none.
+	Cluster string `yaml:"cluster"`
+	Options `yaml:",inline"`
 }
 
 // Cluster says how to reach one cluster and where Helm keeps its records there.
@@ -27,31 +44,61 @@ type Cluster struct {
 	// Context is a kubeconfig context. Empty means the current one.
 	Context string `yaml:"context"`
 	// QPS limits requests per second. Zero means no client-side limit.
-	QPS   float32 `yaml:"qps"`
-	Burst int     `yaml:"burst"`
+	QPS float32 `yaml:"qps"`
+	// Burst is how many requests may exceed QPS at once.
+	Burst int `yaml:"burst"`
 	// Driver is "secret" or "configmap".
-	Driver string `yaml:"driver"`
+	Driver string `yaml:"driver" jsonschema:"enum=secret,enum=configmap"`
 }
 
 // Policy says who may deploy to a cluster from a pull request.
 type Policy struct {
 	// Apply is "comment" (/apply and merges deploy) or "merge" (only merges do).
-	Apply string `yaml:"apply"`
+	Apply string `yaml:"apply" jsonschema:"enum=comment,enum=merge"`
 	// Permission is the least role that may write /apply: "write", "maintain" or "admin".
-	Permission string `yaml:"permission"`
+	Permission string `yaml:"permission" jsonschema:"enum=write,enum=maintain,enum=admin"`
 	// Approvals is how many people with write permission must have approved the head commit.
 	Approvals int `yaml:"approvals"`
 	// AllowDrafts lets /apply run on a draft.
 	AllowDrafts bool `yaml:"allowDrafts"`
 }
 
-// Repository holds the credentials for an HTTP chart repository or an OCI registry.
+// Repository is an HTTP chart repository or an OCI registry. Its settings apply to every address
+// under URL.
 type Repository struct {
-	URL string `yaml:"url"`
+	// URL is an https, http or oci address, or one that a Helm downloader plugin handles.
+	URL string `yaml:"url" jsonschema:"required"`
+	// Username goes with PasswordSecret.
+	Username string `yaml:"username"`
+	// UsernameSecret names a secret that holds the user name.
+	UsernameSecret string `yaml:"usernameSecret"`
+	// PasswordSecret names a secret that holds the password or token.
+	PasswordSecret string `yaml:"passwordSecret"`
+	// CAFile holds PEM certificates to trust besides the system's.
+	CAFile string `yaml:"caFile"`
+	// CertFile holds a PEM client certificate.
+	CertFile string `yaml:"certFile"`
+	// CertSecret names a secret that holds a PEM client certificate.
+	CertSecret string `yaml:"certSecret"`
+	// KeyFile holds the client certificate's PEM key.
+	KeyFile string `yaml:"keyFile"`
+	// KeySecret names a secret that holds the client certificate's PEM key.
+	KeySecret string `yaml:"keySecret"`
+	// PassCredentials also sends the credentials to other hosts that the repository's index names.
+	PassCredentials bool `yaml:"passCredentials"`
+	// PlainHTTP reaches an OCI registry without TLS.
+	PlainHTTP bool `yaml:"plainHTTP"`
+	// InsecureSkipTLSVerify accepts any server certificate.
+	InsecureSkipTLSVerify bool `yaml:"insecureSkipTLSVerify"`
 }
+
+// Privileged reports whether the entry does more than give a URL a name.
+func (r Repository) Privileged() bool { return r != Repository{URL: r.URL} }
 
 // PostRenderer is a command that rewrites a rendered manifest.
 type PostRenderer struct {
-	Command string   `yaml:"command"`
-	Args    []string `yaml:"args"`
+	// Command is a program on PATH or, with a slash in it, a file in the repository.
+	Command string `yaml:"command" jsonschema:"required"`
+	// Args are passed as they are, without a shell.
+	Args []string `yaml:"args"`
 }

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Key identifies a release across clusters.
 type Key struct {
@@ -9,23 +12,40 @@ type Key struct {
 
 func (k Key) String() string { return k.Cluster + "/" + k.Namespace + "/" + k.Name }
 
+// Matches reports whether ref, written as name, namespace/name or cluster/namespace/name, can mean k.
+func (k Key) Matches(ref string) bool {
+	return ref == k.Name || ref == k.Namespace+"/"+k.Name || ref == k.String()
+}
+
 // Release is one entry of the releases list.
 type Release struct {
-	Name       string            `yaml:"name"`
-	Namespace  string            `yaml:"namespace"`
-	Cluster    string            `yaml:"cluster"`
-	Chart      string            `yaml:"chart"`
-	Repository string            `yaml:"repository"`
-	Version    string            `yaml:"version"`
-	Labels     map[string]string `yaml:"labels"`
-	Needs      []string          `yaml:"needs"`
+	// Name is the Helm release's name.
+	Name string `yaml:"name" jsonschema:"required,maxLength=53"`
+	// Namespace holds the release, and those of its objects that name no other.
+	Namespace string `yaml:"namespace"`
+	// Cluster names an entry of clusters. It can be left out when there is only one.
+	Cluster string `yaml:"cluster"`
+	// Chart is a name in the repository, a directory, an archive, an oci:// reference or an archive's URL.
+	Chart string `yaml:"chart" jsonschema:"required"`
+	// Repository is a URL, or the name of an entry of repositories, which loading replaces by its URL.
+	Repository string `yaml:"repository"`
+	// Version is an exact version or a range.
+	Version string `yaml:"version" jsonschema:"oneof_type=string;number"`
+	// Labels select releases on the command line. They are not sent to the cluster.
+	Labels map[string]string `yaml:"labels"`
+	// Needs lists the releases to apply first, as name, namespace/name or cluster/namespace/name.
+	Needs []string `yaml:"needs"`
 
-	ValuesFiles []string       `yaml:"valuesFiles"`
-	Values      map[string]any `yaml:"values"`
-	Set         []SetValue     `yaml:"set"`
-	// FromReleases and WriteOnly are keyed by value path.
+	// ValuesFiles are merged in order, before all other values.
+	ValuesFiles []string `yaml:"valuesFiles"`
+	// Values are read as Helm reads a values file.
+	Values map[string]any `yaml:"values"`
+	// Set gives single values, as Helm's --set flags do.
+	Set []SetValue `yaml:"set"`
+	// FromReleases takes values from other releases' metadata. It is keyed by value path.
 	FromReleases map[string]Reference `yaml:"fromReleases"`
-	WriteOnly    map[string]WriteOnly `yaml:"writeOnly"`
+	// WriteOnly takes values from the job's secrets. It is keyed by value path.
+	WriteOnly map[string]WriteOnly `yaml:"writeOnly"`
 
 	Options `yaml:",inline"`
 
@@ -38,27 +58,41 @@ type Release struct {
 // Key returns the release's identity.
 func (r *Release) Key() Key { return Key{r.Cluster, r.Namespace, r.Name} }
 
+// LocalChart reports whether Chart is a path in the repository.
+func (r *Release) LocalChart() bool { return r.Repository == "" && !isURL(r.Chart) }
+
+func isURL(s string) bool { return strings.Contains(s, "://") }
+
 // SetValue sets one value, as Helm's --set flags do.
 type SetValue struct {
-	Name  string `yaml:"name"`
-	Value any    `yaml:"value"`
-	Type  string `yaml:"type"`
+	// Name is a value path, such as image.tag or hosts[0].name.
+	Name string `yaml:"name" jsonschema:"required"`
+	// Value is a scalar or a list, which loading converts as Type says.
+	Value any `yaml:"value" jsonschema:"required"`
+	// Type is "auto" (--set), "string" (--set-string), "literal" (--set-literal) or "json" (--set-json).
+	Type string `yaml:"type" jsonschema:"enum=auto,enum=string,enum=literal,enum=json"`
 }
 
 // Reference takes a value from another release's metadata.
 type Reference struct {
-	Release string `yaml:"release"`
-	Field   string `yaml:"field"`
+	// Release is written as in needs.
+	Release string `yaml:"release" jsonschema:"required"`
+	// Field is the part of the metadata to take.
+	Field string `yaml:"field" jsonschema:"required,enum=name,enum=namespace,enum=chart,enum=version,enum=appVersion,enum=revision,enum=firstDeployed,enum=lastDeployed"`
 	// Source is Release, resolved.
 	Source Key `yaml:"-"`
 }
 
 // WriteOnly takes a value from the job's secrets.
 type WriteOnly struct {
-	Secret     string `yaml:"secret"`
-	Example    string `yaml:"example"`
-	AllowEmpty bool   `yaml:"allowEmpty"`
-	Shared     bool   `yaml:"shared"`
+	// Secret is the environment variable's name without HELMBOT_SECRET_.
+	Secret string `yaml:"secret" jsonschema:"required"`
+	// Example is a public value of the same shape, for charts that parse the secret.
+	Example string `yaml:"example"`
+	// AllowEmpty accepts an unset or empty secret.
+	AllowEmpty bool `yaml:"allowEmpty"`
+	// Shared lets one run send the secret to several clusters.
+	Shared bool `yaml:"shared"`
 }
 
 // Values of Options.CRDs and Options.State.
@@ -73,34 +107,58 @@ const (
 
 // Options are the settings that the defaults section can give to every release.
 type Options struct {
-	Wait        bool          `yaml:"wait"`
-	WaitForJobs bool          `yaml:"waitForJobs"`
-	Timeout     time.Duration `yaml:"timeout"`
+	// Wait holds the apply until the objects are ready. It is true by default.
+	Wait bool `yaml:"wait"`
+	// WaitForJobs also waits for Jobs to complete.
+	WaitForJobs bool `yaml:"waitForJobs"`
+	// Timeout limits each wait and each hook. It is 5m by default.
+	Timeout time.Duration `yaml:"timeout"`
 	// Timeouts has every field set after loading, from Timeout where the file gives none.
-	Timeouts            Timeouts `yaml:"timeouts"`
-	Atomic              bool     `yaml:"atomic"`
-	CleanupOnFail       bool     `yaml:"cleanupOnFail"`
-	CreateNamespace     bool     `yaml:"createNamespace"`
-	MaxHistory          int      `yaml:"maxHistory"`
-	Force               bool     `yaml:"force"`
-	TakeOwnership       bool     `yaml:"takeOwnership"`
-	DisableHooks        bool     `yaml:"disableHooks"`
-	DisableValidation   bool     `yaml:"disableValidation"`
-	CRDs                string   `yaml:"crds"`
-	Lint                bool     `yaml:"lint"`
-	Description         string   `yaml:"description"`
-	Devel               bool     `yaml:"devel"`
-	Verify              bool     `yaml:"verify"`
-	Keyring             string   `yaml:"keyring"`
-	DependencyUpdate    bool     `yaml:"dependencyUpdate"`
-	RenderSubchartNotes bool     `yaml:"renderSubchartNotes"`
-	// PostRenderer names an entry of Config.PostRenderers.
-	PostRenderer string   `yaml:"postRenderer"`
-	Patches      []Patch  `yaml:"patches"`
-	Ignore       []Ignore `yaml:"ignore"`
-	AllowDelete  []string `yaml:"allowDelete"`
-	DropValues   []string `yaml:"dropValues"`
-	State        string   `yaml:"state"`
+	Timeouts Timeouts `yaml:"timeouts"`
+	// Atomic undoes a failed install or upgrade.
+	Atomic bool `yaml:"atomic"`
+	// CleanupOnFail deletes the objects that a failed upgrade created.
+	CleanupOnFail bool `yaml:"cleanupOnFail"`
+	// CreateNamespace creates the namespace if it is missing.
+	CreateNamespace bool `yaml:"createNamespace"`
+	// MaxHistory is how many revisions are kept; 0 keeps all. It is 10 by default.
+	MaxHistory int `yaml:"maxHistory"`
+	// Force replaces objects instead of patching them.
+	Force bool `yaml:"force"`
+	// TakeOwnership adopts objects, or a release, that belong to someone else.
+	TakeOwnership bool `yaml:"takeOwnership"`
+	// DisableHooks runs none of the chart's hooks.
+	DisableHooks bool `yaml:"disableHooks"`
+	// DisableValidation accepts fields that the API server does not know.
+	DisableValidation bool `yaml:"disableValidation"`
+	// CRDs says what happens to the files in crds/.
+	CRDs string `yaml:"crds" jsonschema:"enum=upgrade,enum=create,enum=skip"`
+	// Lint runs Helm's linter during the plan.
+	Lint bool `yaml:"lint"`
+	// Description is stored with each revision.
+	Description string `yaml:"description"`
+	// Devel lets a version range match prereleases.
+	Devel bool `yaml:"devel"`
+	// Verify checks the chart archive's provenance file against Keyring.
+	Verify bool `yaml:"verify"`
+	// Keyring is a file of PGP public keys.
+	Keyring string `yaml:"keyring"`
+	// DependencyUpdate resolves remote dependencies anew, ignoring Chart.lock and charts/.
+	DependencyUpdate bool `yaml:"dependencyUpdate"`
+	// RenderSubchartNotes adds the subcharts' notes to the chart's.
+	RenderSubchartNotes bool `yaml:"renderSubchartNotes"`
+	// PostRenderer names an entry of postRenderers.
+	PostRenderer string `yaml:"postRenderer"`
+	// Patches are Kustomize patches, applied after the post-renderer.
+	Patches []Patch `yaml:"patches"`
+	// Ignore lists fields that are set at creation, then neither compared nor changed.
+	Ignore []Ignore `yaml:"ignore"`
+	// AllowDelete lists, as Kind/name, objects that may be deleted although they hold data.
+	AllowDelete []string `yaml:"allowDelete"`
+	// DropValues lists the paths of deployed values that an adoption may drop.
+	DropValues []string `yaml:"dropValues"`
+	// State is "absent" to uninstall the release.
+	State string `yaml:"state" jsonschema:"enum=present,enum=absent"`
 }
 
 // Timeouts limit each kind of operation on a release.
@@ -113,7 +171,21 @@ type Timeouts struct {
 
 // Patch is an inline Kustomize patch.
 type Patch struct {
-	Patch string `yaml:"patch"`
+	// Patch is a strategic merge patch or a list of JSON patch operations, as text or as YAML.
+	Patch string `yaml:"patch" jsonschema:"required,oneof_type=string;object;array"`
+	// Target selects the objects to patch. A strategic merge patch without one names its own object.
+	Target Target `yaml:"target"`
+}
+
+// Target selects objects as in a kustomization. The names are regular expressions.
+type Target struct {
+	Group              string `yaml:"group"`
+	Version            string `yaml:"version"`
+	Kind               string `yaml:"kind"`
+	Name               string `yaml:"name"`
+	Namespace          string `yaml:"namespace"`
+	LabelSelector      string `yaml:"labelSelector"`
+	AnnotationSelector string `yaml:"annotationSelector"`
 }
 
 // Ignore names a field that is set when an object is created, and is then neither compared nor changed.
@@ -121,5 +193,6 @@ type Patch struct {
 type Ignore struct {
 	Kind string `yaml:"kind"`
 	Name string `yaml:"name"`
-	Path string `yaml:"path"`
+	// Path is written as a value path, such as spec.replicas.
+	Path string `yaml:"path" jsonschema:"required"`
 }

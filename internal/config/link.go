@@ -1,0 +1,89 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// link resolves the references between releases.
+func (c *Config) link(d *decoder) {
+	byKey, byName := map[Key]*Release{}, map[string][]*Release{}
+	for i, r := range c.Releases {
+		if first := byKey[r.Key()]; first != nil {
+			d.fail(item("releases", i), "%s is already declared on line %d", r.Key(), first.Line)
+			continue
+		}
+		byKey[r.Key()] = r
+		byName[r.Name] = append(byName[r.Name], r)
+	}
+	for i, r := range c.Releases {
+		depend := func(ref, place string) Key {
+			source, err := c.dependency(r, ref, byName[ref[strings.LastIndex(ref, "/")+1:]])
+			if err != nil {
+				d.fail(place, "%v", err)
+			} else if !slices.Contains(r.DependsOn, source) {
+				r.DependsOn = append(r.DependsOn, source)
+			}
+			return source
+		}
+		for j, ref := range r.Needs {
+			depend(ref, item(item("releases", i)+".needs", j))
+		}
+		for _, path := range keys(r.FromReleases) {
+			ref := r.FromReleases[path]
+			ref.Source = depend(ref.Release, child(item("releases", i)+".fromReleases", path))
+			r.FromReleases[path] = ref
+		}
+	}
+	c.rejectCycles(d, byKey)
+}
+
+// dependency finds what ref means to r among namesakes: the match in r's namespace, or else in r's
+// cluster, or else anywhere.
+func (c *Config) dependency(r *Release, ref string, namesakes []*Release) (Key, error) {
+	scopes := []func(*Release) bool{
+		func(other *Release) bool { return other.Cluster == r.Cluster && other.Namespace == r.Namespace },
+		func(other *Release) bool { return other.Cluster == r.Cluster },
+		func(*Release) bool { return true },
+	}
+	for _, inScope := range scopes {
+		found := filter(namesakes, func(other *Release) bool { return other != r && other.Key().Matches(ref) && inScope(other) })
+		switch {
+		case len(found) > 1:
+			return Key{}, fmt.Errorf("%q can mean %s or %s; write it in full", ref, found[0].Key(), found[1].Key())
+		case len(found) == 1 && found[0].State == StateAbsent && r.State != StateAbsent:
+			return Key{}, fmt.Errorf("%s has state absent, so nothing that stays can depend on it", found[0].Key())
+		case len(found) == 1:
+			return found[0].Key(), nil
+		}
+	}
+	if r.Key().Matches(ref) {
+		return Key{}, fmt.Errorf("%s depends on itself, which is a cycle", r.Key())
+	}
+	return Key{}, c.unknownRelease(ref)
+}
+
+func (c *Config) rejectCycles(d *decoder, byKey map[Key]*Release) {
+	var trail []string
+	visiting, done := map[Key]bool{}, map[Key]bool{}
+	var visit func(r *Release)
+	visit = func(r *Release) {
+		key := r.Key()
+		if visiting[key] {
+			cycle := trail[slices.Index(trail, key.String()):]
+			d.failAt(r.Line, "releases depend on each other in a cycle: %s → %s", strings.Join(cycle, " → "), key)
+		}
+		if visiting[key] || done[key] {
+			return
+		}
+		visiting[key], trail = true, append(trail, key.String())
+		for _, next := range r.DependsOn {
+			visit(byKey[next])
+		}
+		visiting[key], done[key], trail = false, true, trail[:len(trail)-1]
+	}
+	for _, r := range c.Releases {
+		visit(r)
+	}
+}
