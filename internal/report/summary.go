@@ -1,0 +1,168 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/OWNER/helmbot/internal/plan"
+)
+
+const pending = "(pending)"
+
+// Verdict counts a plan's releases on one line, such as "1 with errors, 2 to upgrade".
+func Verdict(p *plan.Plan) string {
+	counts := map[string]int{}
+	for _, r := range p.Releases {
+		counts[state(r)]++
+	}
+	verdict := tally(counts, "failed", "refused", "skipped", "with errors",
+		"installed", "upgraded", "uninstalled", "to install", "to upgrade", "to uninstall")
+	if verdict == "" {
+		return "no changes"
+	}
+	return verdict
+}
+
+func tally(counts map[string]int, order ...string) string {
+	var parts []string
+	for _, name := range order {
+		if counts[name] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[name], name))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// state says in a word or two where a release stands.
+func state(r *plan.Release) string {
+	switch {
+	case r.Result == plan.Failed, r.Result == plan.Refused, r.Result == plan.Skipped:
+		return string(r.Result)
+	case len(r.Errors) > 0:
+		return "with errors"
+	case !r.Changed(), r.Result == plan.Unchanged:
+		return "unchanged"
+	case r.Result == plan.Applied:
+		return strings.TrimSuffix(string(r.Action), "e") + "ed"
+	}
+	return "to " + string(r.Action)
+}
+
+// objectCounts counts the objects that releases change. Hooks are not counted, and an object with
+// both drift and a change counts once.
+func objectCounts(releases ...*plan.Release) string {
+	counts := map[string]int{}
+	for _, r := range releases {
+		seen := map[[3]string]bool{}
+		for _, o := range r.Objects {
+			id := [3]string{o.Kind, o.Namespace, o.Name}
+			if o.Hook || seen[id] {
+				continue
+			}
+			seen[id] = true
+			switch {
+			case o.Action == plan.Keep:
+				counts["left behind"]++
+			case r.Result == plan.Applied:
+				counts[string(o.Action)+"d"]++
+			default:
+				counts["to "+string(o.Action)]++
+			}
+		}
+	}
+	return tally(counts, "created", "updated", "deleted", "to create", "to update", "to delete", "left behind")
+}
+
+// labeler returns a function that names releases as commands accept them, with the cluster only
+// where there are several.
+func labeler(releases []*plan.Release) func(*plan.Release) string {
+	if slices.ContainsFunc(releases, func(r *plan.Release) bool { return r.Cluster != releases[0].Cluster }) {
+		return func(r *plan.Release) string { return r.Key().String() }
+	}
+	return func(r *plan.Release) string { return r.Namespace + "/" + r.Name }
+}
+
+func quiet(r *plan.Release) bool { return !r.Changed() && len(r.Errors) == 0 }
+
+func transition(from, to string) string {
+	switch {
+	case from == "" || from == to:
+		return to
+	case to == "":
+		return from
+	}
+	return from + " → " + to
+}
+
+// facts are a release's cells in a table, as plain text.
+type facts struct{ chart, app, revision, status, deployed string }
+
+func factsOf(r *plan.Release) facts {
+	var was plan.Deployed
+	var wasRevision string
+	if r.Deployed != nil {
+		was, wasRevision = *r.Deployed, strconv.Itoa(r.Deployed.Revision)
+	}
+	name := r.Chart.Name
+	if name == "" {
+		name = was.Chart.Name
+	}
+	f := facts{
+		chart: strings.TrimSpace(name + " " + transition(was.Chart.Version, r.Chart.Version)),
+		app:   transition(was.Chart.AppVersion, r.Chart.AppVersion),
+	}
+	if was.Chart.Name != "" && was.Chart.Name != name {
+		f.chart = transition(was.Chart.Name+" "+was.Chart.Version, name+" "+r.Chart.Version)
+	}
+	if r.Metadata.Pending {
+		f.revision, f.status, f.deployed = pending, pending, pending
+	}
+	if r.Metadata.Revision != nil {
+		f.revision = strconv.Itoa(*r.Metadata.Revision)
+	}
+	if r.Metadata.Status != nil {
+		f.status = *r.Metadata.Status
+	}
+	if r.Metadata.LastDeployed != nil {
+		f.deployed = timestamp(*r.Metadata.LastDeployed)
+	}
+	f.revision = transition(wasRevision, f.revision)
+	return f
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+
+func location(f plan.Finding) string {
+	if f.File == "" || f.Line == 0 {
+		return f.File
+	}
+	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}
+
+// secretStates says what is known about each write-only value, one line a state.
+func secretStates(r *plan.Release, quote func(string) string) []string {
+	var lines []string
+	for _, s := range []struct {
+		state plan.SecretState
+		text  string
+	}{
+		{plan.SecretRotated, "rotated"},
+		{plan.SecretNew, "new"},
+		{plan.SecretUnchanged, "unchanged"},
+		{plan.SecretUnchecked, "apply will check for a rotation"},
+	} {
+		var paths []string
+		for _, secret := range r.Secrets {
+			if secret.State == s.state {
+				paths = append(paths, quote(secret.Path))
+			}
+		}
+		if len(paths) > 0 {
+			lines = append(lines, fmt.Sprintf("%s (%s)", strings.Join(paths, ", "), s.text))
+		}
+	}
+	return lines
+}
