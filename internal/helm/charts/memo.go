@@ -1,0 +1,35 @@
+package charts
+
+import (
+	"context"
+	"sync"
+)
+
+// A memo computes one result per key. The zero value is ready for use.
+type memo[K comparable, V any] struct{ entries sync.Map }
+
+type memoEntry[V any] struct {
+	turn  chan struct{}
+	done  bool
+	value V
+	err   error
+}
+
+// get returns the key's result, computing it if no other caller has. A failure caused by one
+// caller's context is not kept for the others.
+func (m *memo[K, V]) get(ctx context.Context, key K, compute func() (V, error)) (V, error) {
+	stored, _ := m.entries.LoadOrStore(key, &memoEntry[V]{turn: make(chan struct{}, 1)})
+	entry := stored.(*memoEntry[V])
+	select {
+	case entry.turn <- struct{}{}:
+		defer func() { <-entry.turn }()
+	case <-ctx.Done():
+		var zero V
+		return zero, context.Cause(ctx)
+	}
+	if !entry.done {
+		entry.value, entry.err = compute()
+		entry.done = entry.err == nil || ctx.Err() == nil
+	}
+	return entry.value, entry.err
+}

@@ -1,0 +1,164 @@
+package charts
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	"sigs.k8s.io/kustomize/kyaml/resid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/OWNER/helmbot/internal/config"
+)
+
+const (
+	maxPostRendered   = 64 << 20
+	postRenderTimeout = time.Minute
+)
+
+// PostRenderer rewrites a rendered manifest. Its errors can quote the manifest.
+type PostRenderer func(ctx context.Context, manifest string) (string, error)
+
+// PostRenderer returns what runs a release's postRenderer and then its patches, with a digest of both
+// that covers the files in the repository which the command line names. With neither, both are zero.
+func (l *Loader) PostRenderer(r *config.Release) (run PostRenderer, sum string, err error) {
+	var steps []PostRenderer
+	var parts []string
+	if r.PostRenderer != "" {
+		command, ok := l.cfg.PostRenderers[r.PostRenderer]
+		if !ok {
+			return nil, "", fmt.Errorf("post-renderer %s is not declared on the default branch; merge its entry under postRenderers first", r.PostRenderer)
+		}
+		steps, parts = append(steps, l.commandStep(r.PostRenderer, command)), append(parts, l.commandDigest(command))
+	}
+	if len(r.Patches) > 0 {
+		kustomization, err := kustomizationFor(r.Patches)
+		if err != nil {
+			return nil, "", err
+		}
+		steps, parts = append(steps, patchStep(kustomization)), append(parts, patchesDigest(r.Patches))
+	}
+	if len(steps) == 0 {
+		return nil, "", nil
+	}
+	return func(ctx context.Context, manifest string) (_ string, err error) {
+		for _, step := range steps {
+			if manifest, err = step(ctx, manifest); err != nil {
+				return "", err
+			}
+		}
+		return manifest, nil
+	}, digest(parts...), nil
+}
+
+func (l *Loader) commandDigest(command config.PostRenderer) string {
+	trusted := l.cfg.Trusted()
+	parts := []string{command.Command, digest(command.Args...)}
+	for _, name := range command.Files() {
+		// Most words are not files. A script that is missing fails when it is run.
+		data, _ := trusted.ReadFile(trusted.FromRoot(name), maxChartSize)
+		parts = append(parts, sha256Hex(data))
+	}
+	return digest(parts...)
+}
+
+func (l *Loader) commandStep(name string, command config.PostRenderer) PostRenderer {
+	return func(ctx context.Context, manifest string) (string, error) {
+		l.commands.Lock()
+		defer l.commands.Unlock()
+		rewritten, err := runPostRenderer(ctx, l.cfg.Trusted(), command, manifest)
+		if err != nil {
+			return "", fmt.Errorf("post-renderer %s: %w", name, err)
+		}
+		return rewritten, nil
+	}
+}
+
+// runPostRenderer runs the command in the directory of the config that declares it.
+func runPostRenderer(ctx context.Context, trusted *config.Config, command config.PostRenderer, manifest string) (_ string, err error) {
+	program := command.Command
+	if strings.Contains(program, "/") && !path.IsAbs(program) {
+		if program, err = trusted.Resolve(trusted.FromRoot(program)); err != nil {
+			return "", err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, postRenderTimeout, fmt.Errorf("not finished within %s", postRenderTimeout))
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, command.Args...)
+	cmd.Dir = filepath.Join(trusted.Root, filepath.Dir(filepath.FromSlash(trusted.Path)))
+	cmd.Stdin = strings.NewReader(manifest)
+	data, err := output(ctx, cmd, maxPostRendered)
+	if err == nil && strings.TrimSpace(string(data)) == "" && strings.TrimSpace(manifest) != "" {
+		err = errors.New("it printed nothing, which would delete every object; it must print the manifest")
+	}
+	return string(data), err
+}
+
+func patchesDigest(patches []config.Patch) string {
+	var parts []string
+	for _, p := range patches {
+		t := p.Target
+		parts = append(parts, p.Patch, t.Group, t.Version, t.Kind, t.Name, t.Namespace, t.LabelSelector, t.AnnotationSelector)
+	}
+	return digest(parts...)
+}
+
+const manifestFile = "manifest.yaml"
+
+func kustomizationFor(patches []config.Patch) ([]byte, error) {
+	k := types.Kustomization{Resources: []string{manifestFile}}
+	for _, p := range patches {
+		patch := types.Patch{Patch: p.Patch}
+		if t := p.Target; t != (config.Target{}) {
+			patch.Target = &types.Selector{
+				ResId:              resid.ResId{Gvk: resid.Gvk{Group: t.Group, Version: t.Version, Kind: t.Kind}, Name: t.Name, Namespace: t.Namespace},
+				LabelSelector:      t.LabelSelector,
+				AnnotationSelector: t.AnnotationSelector,
+			}
+		}
+		k.Patches = append(k.Patches, patch)
+	}
+	return yaml.Marshal(k)
+}
+
+// kustomizing guards Kustomize's global OpenAPI state.
+var kustomizing sync.Mutex
+
+func patchStep(kustomization []byte) PostRenderer {
+	return func(_ context.Context, manifest string) (string, error) {
+		patched, err := kustomize(kustomization, manifest)
+		if err != nil {
+			return "", fmt.Errorf("patches: %w", err)
+		}
+		return string(patched), nil
+	}
+}
+
+func kustomize(kustomization []byte, manifest string) (_ []byte, err error) {
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
+	defer func() {
+		// Kustomize panics on some malformed objects.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	files := filesys.MakeFsInMemory()
+	if err := errors.Join(files.WriteFile("kustomization.yaml", kustomization), files.WriteFile(manifestFile, []byte(manifest))); err != nil {
+		return nil, err
+	}
+	objects, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, ".")
+	if err != nil {
+		return nil, err
+	}
+	return objects.AsYaml()
+}
