@@ -109,7 +109,7 @@ func (c repeated) where(quote func(string) string) string {
 			parts = append(parts, quote(kind))
 		}
 	}
-	return plural(len(c.objects), "object") + " (" + tally(counts, parts...) + ")"
+	return Plural(len(c.objects), "object") + " (" + tally(counts, parts...) + ")"
 }
 
 func objectName(r *plan.Release, o plan.Object) string {

@@ -46,7 +46,7 @@ func (s section) more(n int) string {
 	if n == 0 || s.noun == "" {
 		return ""
 	}
-	return fmt.Sprintf("\n_… and %s._\n", plural(n, "more "+s.noun))
+	return fmt.Sprintf("\n_… and %s._\n", Plural(n, "more "+s.noun))
 }
 
 // render returns the section in at most budget bytes: first as many items as possible, then as

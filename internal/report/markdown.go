@@ -38,7 +38,7 @@ func finding(subject string, f plan.Finding) item {
 		}
 		return text
 	}
-	return item{render(f.Message), render(clip(f.Message, shortMessage))}
+	return item{render(f.Message), render(Clip(f.Message, shortMessage))}
 }
 
 func indent(text, prefix string) string {
@@ -118,7 +118,7 @@ func (m markdown) tables() []section {
 		active.items = append(active.items, rest...)
 		return []section{active}
 	}
-	unchanged := folded(plural(len(rest), "unchanged release"), "release")
+	unchanged := folded(Plural(len(rest), "unchanged release"), "release")
 	unchanged.head, unchanged.items = unchanged.head+head, rest
 	return []section{active, unchanged}
 }
@@ -179,11 +179,11 @@ func objectItem(r *plan.Release, o plan.Object) item {
 	if o.Diff == "" {
 		return whole(head)
 	}
-	return item{head + Fence("diff", o.Diff) + "\n", head + Fence("diff", clip(o.Diff, shortDiff)) + "\n"}
+	return item{head + Fence("diff", o.Diff) + "\n", head + Fence("diff", Clip(o.Diff, shortDiff)) + "\n"}
 }
 
 func (m markdown) others(releases []*plan.Release) section {
-	s := folded("Out of date for other reasons: "+plural(len(releases), "release"), "release")
+	s := folded("Out of date for other reasons: "+Plural(len(releases), "release"), "release")
 	s.rank = rankFinding
 	for _, r := range releases {
 		why := slices.Clone(r.Reasons)

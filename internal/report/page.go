@@ -50,7 +50,7 @@ func (p Page) Failed() bool { return len(p.Problems) > 0 || p.Plan != nil && p.P
 // Verdict is the page's outcome in a few words.
 func (p Page) Verdict() string {
 	if len(p.Problems) > 0 && (p.Plan == nil || !p.Plan.Changed()) {
-		return plural(len(p.Problems), "error")
+		return Plural(len(p.Problems), "error")
 	}
 	if p.Plan == nil {
 		return "no changes"

@@ -56,19 +56,24 @@ func acts(r rune) bool {
 	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
 }
 
-// clip shortens s to about limit bytes, at the end of a line where it can.
-func clip(s string, limit int) string {
-	if len(s) <= limit {
+// Clip shortens s to at most limit bytes, at the end of a line where it can, and marks the cut.
+func Clip(s string, limit int) string {
+	const mark = 32 // room for the longest note about the cut
+	switch {
+	case len(s) <= limit:
 		return s
+	case limit < mark:
+		return ""
 	}
-	head := strings.ToValidUTF8(s[:limit], "")
+	head := s[:limit-mark]
 	if end := strings.LastIndexByte(head, '\n'); end > limit/2 {
-		return head[:end] + "\n… " + plural(strings.Count(strings.TrimRight(s[end:], "\n"), "\n"), "more line")
+		return head[:end] + "\n… " + Plural(strings.Count(strings.TrimRight(s[end:], "\n"), "\n"), "more line")
 	}
-	return head + "…"
+	return strings.ToValidUTF8(head, "") + "…"
 }
 
-func plural(n int, noun string) string {
+// Plural counts a noun whose plural ends in "s".
+func Plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

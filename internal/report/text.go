@@ -51,7 +51,7 @@ func Text(w io.Writer, p *plan.Plan, color bool) error {
 	t.findings("Errors", red, p, func(r *plan.Release) []plan.Finding { return r.Errors })
 	verdict := title(p) + ": " + Verdict(p)
 	if unchanged > 0 {
-		verdict += fmt.Sprintf(" (%s up to date)", plural(unchanged, "release"))
+		verdict += fmt.Sprintf(" (%s up to date)", Plural(unchanged, "release"))
 	}
 	t.print(bold, "", verdict+".")
 	_, err := io.WriteString(w, t.String())

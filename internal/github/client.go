@@ -1,0 +1,102 @@
+// Package github reads workflow events, calls the REST API and talks to the Actions runner.
+package github
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/google/go-github/v60/github"
+)
+
+// Client calls the REST API for one repository. It is safe for concurrent use.
+type Client struct {
+	owner, repo string
+	apiURL      *url.URL
+	api         *github.Client
+	token       string
+	app         *app
+
+	loginMu sync.Mutex
+	login   string
+}
+
+// NewClient returns a client for repository, given as "owner/name". It makes no request. mask is
+// called with each token that an App is issued, before its first use.
+func NewClient(apiURL, repository string, creds Credentials, mask func(string)) (*Client, error) {
+	owner, repo, _ := strings.Cut(repository, "/")
+	if owner == "" || repo == "" {
+		return nil, fmt.Errorf("repository %q is not of the form owner/name", repository)
+	}
+	base, err := url.Parse(strings.TrimSuffix(apiURL, "/") + "/")
+	if err != nil || base.Host == "" {
+		return nil, fmt.Errorf("GitHub's API address %q is not a URL", apiURL)
+	}
+	c := &Client{owner: owner, repo: repo, apiURL: base, token: creds.Token, login: creds.Login}
+	network := buffering(http.DefaultTransport)
+	c.api = c.rest(retrying(c.authenticating(network)))
+	switch {
+	case creds.AppID != 0:
+		c.app, err = newApp(c, retrying(network), creds, mask)
+	case creds.Token == "":
+		err = errors.New("no GitHub credentials: set the input token, or app-id and private-key")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) rest(transport http.RoundTripper) *github.Client {
+	api := github.NewClient(&http.Client{Transport: transport})
+	api.BaseURL, api.UserAgent = c.apiURL, "helmbot"
+	return api
+}
+
+// statusCode returns the HTTP status behind err, or zero.
+func statusCode(err error) int {
+	if e, ok := errors.AsType[*github.ErrorResponse](err); ok {
+		return e.Response.StatusCode
+	}
+	_, primary := errors.AsType[*github.RateLimitError](err)
+	_, secondary := errors.AsType[*github.AbuseRateLimitError](err)
+	if primary || secondary {
+		return http.StatusTooManyRequests
+	}
+	return 0
+}
+
+// Forbidden reports whether err means that the token lacks a permission.
+func Forbidden(err error) bool { return statusCode(err) == http.StatusForbidden }
+
+// failure names the operation in err, and the permission where that is what was missing.
+func failure(err error, operation, permission string) error {
+	switch {
+	case err == nil:
+		return nil
+	case Forbidden(err):
+		return fmt.Errorf("%s: the token needs the permission %q: %w", operation, permission, err)
+	}
+	return fmt.Errorf("%s: %w", operation, err)
+}
+
+// pageSize is the most that GitHub returns at once.
+const pageSize = 100
+
+// all collects every page of a list.
+func all[T any](list func(github.ListOptions) ([]T, *github.Response, error)) ([]T, error) {
+	var items []T
+	for options := (github.ListOptions{PerPage: pageSize}); ; {
+		page, resp, err := list(options)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, page...)
+		if options.Page = resp.NextPage; options.Page == 0 {
+			return items, nil
+		}
+	}
+}

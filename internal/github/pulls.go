@@ -1,0 +1,169 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/google/go-github/v60/github"
+)
+
+// Pull is a pull request.
+type Pull struct {
+	Number              int
+	Author              string
+	Open, Draft, Merged bool
+	// Fork is true when the head is in another repository, or in one that is gone.
+	Fork bool
+	// Head is a commit and Base a branch.
+	Head, Base string
+	// MergeCommit is the merge, the squashed or the last rebased commit of a merged pull request.
+	MergeCommit string
+}
+
+func newPull(p *github.PullRequest) Pull {
+	pull := Pull{
+		Number: p.GetNumber(), Author: p.GetUser().GetLogin(),
+		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.MergedAt != nil,
+		Fork: p.GetHead().GetRepo() == nil || p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
+		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(),
+	}
+	if pull.Merged {
+		pull.MergeCommit = p.GetMergeCommitSHA()
+	}
+	return pull
+}
+
+// Dependabot reports whether Dependabot opened the pull request.
+func (p Pull) Dependabot() bool { return p.Author == "dependabot[bot]" }
+
+// Untrusted reports whether the pull request's content comes from someone without write permission.
+// GitHub gives its jobs no secrets.
+func (p Pull) Untrusted() bool { return p.Fork || p.Dependabot() }
+
+// Pull returns a pull request as it is now.
+func (c *Client) Pull(ctx context.Context, number int) (Pull, error) {
+	p, _, err := c.api.PullRequests.Get(ctx, c.owner, c.repo, number)
+	return newPull(p), failure(err, fmt.Sprintf("read pull request #%d", number), "pull-requests: read")
+}
+
+// StillOpen returns those of the pull requests that are open.
+func (c *Client) StillOpen(ctx context.Context, numbers []int) (map[int]bool, error) {
+	open := map[int]bool{}
+	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
+	switch len(numbers) {
+	case 0:
+		return open, nil
+	case 1:
+		p, err := c.Pull(ctx, numbers[0])
+		if statusCode(err) == http.StatusNotFound {
+			return open, nil
+		}
+		open[numbers[0]] = p.Open
+		return open, err
+	}
+	pulls, err := all(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
+		return c.api.PullRequests.List(ctx, c.owner, c.repo, &github.PullRequestListOptions{State: "open", ListOptions: page})
+	})
+	for _, p := range pulls {
+		open[p.GetNumber()] = slices.Contains(numbers, p.GetNumber())
+	}
+	return open, failure(err, "list open pull requests", "pull-requests: read")
+}
+
+// MergedAs returns the pull requests that landed on a branch as one of the commits, in the commits'
+// order. Only pushed, which is among them, is also looked up among those merged long ago.
+func (c *Client) MergedAs(ctx context.Context, branch, pushed string, commits []string) ([]Pull, error) {
+	// GitHub's index from commit to pull request lags behind a merge; this list does not.
+	candidates, _, err := c.api.PullRequests.List(ctx, c.owner, c.repo, &github.PullRequestListOptions{
+		State: "closed", Base: branch, Sort: "updated", Direction: "desc", ListOptions: github.ListOptions{PerPage: pageSize},
+	})
+	if err != nil {
+		return nil, failure(err, "list merged pull requests", "pull-requests: read")
+	}
+	landedAs := func(commit string) int {
+		return slices.IndexFunc(candidates, func(p *github.PullRequest) bool {
+			return newPull(p).MergeCommit == commit && p.GetBase().GetRef() == branch
+		})
+	}
+	if landedAs(pushed) < 0 && len(candidates) == pageSize {
+		older, err := all(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
+			return c.api.PullRequests.ListPullRequestsWithCommit(ctx, c.owner, c.repo, pushed, &page)
+		})
+		if err != nil {
+			return nil, failure(err, "find the commit's pull request", "pull-requests: read")
+		}
+		candidates = append(candidates, older...)
+	}
+	var merged []Pull
+	for _, commit := range commits {
+		if i := landedAs(commit); i >= 0 && !slices.Contains(merged, newPull(candidates[i])) {
+			merged = append(merged, newPull(candidates[i]))
+		}
+	}
+	return merged, nil
+}
+
+// Review is a person's standing verdict on a pull request.
+type Review struct {
+	Author string
+	// Approved is false when the person asks for changes.
+	Approved bool
+	Commit   string
+}
+
+// Reviews returns each person's latest verdict, by login. Mere comments do not replace a verdict; a
+// dismissal removes it.
+func (c *Client) Reviews(ctx context.Context, number int) ([]Review, error) {
+	reviews, err := all(func(page github.ListOptions) ([]*github.PullRequestReview, *github.Response, error) {
+		return c.api.PullRequests.ListReviews(ctx, c.owner, c.repo, number, &page)
+	})
+	var verdicts []Review
+	for _, r := range reviews {
+		author, state := r.GetUser().GetLogin(), r.GetState()
+		if state == "COMMENTED" || state == "PENDING" || author == "" {
+			continue
+		}
+		verdicts = slices.DeleteFunc(verdicts, func(v Review) bool { return v.Author == author })
+		if state != "DISMISSED" {
+			verdicts = append(verdicts, Review{Author: author, Approved: state == "APPROVED", Commit: r.GetCommitID()})
+		}
+	}
+	slices.SortFunc(verdicts, func(a, b Review) int { return strings.Compare(a.Author, b.Author) })
+	return verdicts, failure(err, "list reviews", "pull-requests: read")
+}
+
+// Role is what a person may do in the repository.
+type Role string
+
+// The roles, weakest first. Triage counts as Read.
+const (
+	None     Role = "none"
+	Read     Role = "read"
+	Write    Role = "write"
+	Maintain Role = "maintain"
+	Admin    Role = "admin"
+)
+
+// AtLeast reports whether r includes other. Nobody has an unknown role.
+func (r Role) AtLeast(other Role) bool {
+	order := []Role{None, Read, Write, Maintain, Admin}
+	return slices.Contains(order, other) && slices.Index(order, r) >= slices.Index(order, other)
+}
+
+// Role asks the permission API. A comment's author_association is no substitute: it says nothing of rights.
+func (c *Client) Role(ctx context.Context, login string) (Role, error) {
+	level, _, err := c.api.Repositories.GetPermissionLevel(ctx, c.owner, c.repo, login)
+	switch {
+	case statusCode(err) == http.StatusNotFound:
+		return None, nil
+	case err != nil:
+		return None, failure(err, "read the permission of "+login, "metadata: read")
+	case level.GetPermission() == string(Write) &&
+		(level.GetUser().GetRoleName() == string(Maintain) || level.GetUser().GetPermissions()[string(Maintain)]):
+		return Maintain, nil
+	}
+	return Role(level.GetPermission()), nil
+}
