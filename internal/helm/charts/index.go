@@ -107,7 +107,9 @@ func outline(data []byte) map[string][]excerpt {
 	var name string
 	var current *excerpt
 	nameIndent, itemIndent := -1, -1
+	var start, end int
 	for line := range bytes.Lines(rest) {
+		end += len(line)
 		text := bytes.TrimLeft(line, " ")
 		indent := len(line) - len(text)
 		text = bytes.TrimSpace(text)
@@ -117,8 +119,8 @@ func outline(data []byte) map[string][]excerpt {
 		case indent == 0:
 			return charts
 		case isItem && name != "" && (current == nil || indent == itemIndent):
-			charts[name] = append(charts[name], excerpt{version: versionIn(item), text: line[:0]})
-			current, itemIndent = &charts[name][len(charts[name])-1], indent
+			charts[name] = append(charts[name], excerpt{version: versionIn(item)})
+			current, itemIndent, start = &charts[name][len(charts[name])-1], indent, end-len(line)
 		case nameIndent < 0 || indent == nameIndent:
 			key, _, _ := bytes.Cut(text, []byte(":"))
 			name, nameIndent, current = string(key), indent, nil
@@ -128,7 +130,7 @@ func outline(data []byte) map[string][]excerpt {
 			current.version = versionIn(text)
 		}
 		if current != nil {
-			current.text = current.text[:len(current.text)+len(line)]
+			current.text = rest[start:end]
 		}
 	}
 	return charts
