@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -144,23 +145,47 @@ func versionIn(line []byte) string {
 	return string(value)
 }
 
-func (f *fetcher) fromIndex(ctx context.Context, req request) (*download, error) {
+// lookUp finds a chart in its repository's index.
+func (f *fetcher) lookUp(ctx context.Context, req request) (listing, error) {
 	address, err := repo.ResolveReferenceURL(req.repository, "index.yaml")
 	if err != nil {
-		return nil, withoutURL(err)
+		return listing{}, withoutURL(err)
 	}
 	x, err := f.indexes.get(ctx, address, func() (*index, error) {
 		data, err := f.revalidate(ctx, req.repository, address, maxIndexSize)
 		return newIndex(data), err
 	})
 	if err != nil {
-		return nil, err
+		return listing{}, err
 	}
-	found, err := x.find(req)
+	return x.find(req)
+}
+
+// Search returns the URLs of the repositories, the config's and Helm's, whose index lists a version
+// of a chart. It passes over those that cannot be read.
+func (l *Loader) Search(ctx context.Context, chart, version string) []string {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	logins, _ := l.fetcher.logins()
+	var found []string
+	for _, known := range logins {
+		if strings.HasPrefix(known.URL, ociScheme) || slices.Contains(found, known.URL) {
+			continue
+		}
+		if _, err := l.fetcher.lookUp(ctx, request{repository: known.URL, chart: chart, version: version}); err == nil {
+			found = append(found, known.URL)
+		}
+	}
+	return found
+}
+
+func (f *fetcher) fromIndex(ctx context.Context, req request) (*download, error) {
+	found, err := f.lookUp(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	if address, err = repo.ResolveReferenceURL(req.repository, found.URLs[0]); err != nil {
+	address, err := repo.ResolveReferenceURL(req.repository, found.URLs[0])
+	if err != nil {
 		return nil, fmt.Errorf("the index gives version %s an invalid URL: %w", found.Version, withoutURL(err))
 	}
 	var got *download
