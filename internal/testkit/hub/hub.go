@@ -1,0 +1,178 @@
+// Package hub is a stateful stand-in for GitHub: one repository, served over HTTP on loopback as
+// GitHub Enterprise Server lays it out, and backed by a real git repository.
+//
+// Its methods are what people do. Each returns the event that GitHub would send, for a Job to run.
+// Commit ids, comment ids and times depend only on the order of the calls.
+package hub
+
+import (
+	"crypto/rsa"
+	"fmt"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"sync"
+	"text/template"
+	"time"
+)
+
+// DefaultBranch is the repository's default branch.
+const DefaultBranch = "main"
+
+// Logins of the two bots that can write.
+const (
+	ActionsLogin = "github-actions[bot]"
+	AppLogin     = appSlug + "[bot]"
+	appSlug      = "helmbot-app"
+)
+
+// Hub is a running stand-in. It is safe for concurrent use.
+type Hub struct {
+	// URL is the server's address, and Repository the repository's "owner/name".
+	URL, Repository string
+
+	server    *httptest.Server
+	dir       string
+	templates *template.Template
+
+	mu        sync.Mutex
+	state     State
+	ticks     int
+	commits   int
+	tokens    map[string]identity
+	roles     map[string]string
+	appKey    *rsa.PublicKey
+	intercept Interceptor
+	exchanges []Exchange
+}
+
+// State is everything in the repository but its commits.
+type State struct {
+	Pulls       []Pull
+	Issues      []Issue
+	Comments    []Comment
+	Reviews     []Review
+	Reactions   []Reaction
+	Statuses    []Status
+	Deployments []Deployment
+}
+
+// Pull is a pull request.
+type Pull struct {
+	Number               int
+	Author, Branch, Base string
+	Fork, Draft, Closed  bool
+	Head, MergeCommit    string
+	Updated              time.Time
+}
+
+// Issue is an issue that is not a pull request.
+type Issue struct {
+	Number              int
+	Author, Title, Body string
+	Closed              bool
+}
+
+// Comment is a comment on a pull request or an issue.
+type Comment struct {
+	ID, Number       int
+	Author, Body     string
+	Created, Updated time.Time
+}
+
+// Review is a review of a pull request.
+type Review struct {
+	ID, Number            int
+	Author, State, Commit string
+}
+
+// Reaction is a reaction to a comment.
+type Reaction struct {
+	Comment         int
+	Author, Content string
+}
+
+// Status is the status of a commit or of a deployment.
+type Status struct {
+	Commit      string `json:"-"`
+	Context     string `json:"context"`
+	State       string `json:"state"`
+	Description string `json:"description"`
+	URL         string `json:"target_url"`
+}
+
+// Deployment is a record of a deploy.
+type Deployment struct {
+	ID                           int
+	Commit, Environment, Payload string
+	Statuses                     []Status
+}
+
+// Start serves an empty repository, whose files it keeps in dir. The caller must call Close.
+func Start(dir, repository string) (*Hub, error) {
+	h := &Hub{Repository: repository, dir: dir, tokens: map[string]identity{}, roles: map[string]string{}}
+	var err error
+	if h.templates, err = h.parseTemplates(); err != nil {
+		return nil, err
+	}
+	if err := h.initGit(); err != nil {
+		return nil, err
+	}
+	h.server = httptest.NewServer(h.handler())
+	h.URL = h.server.URL
+	return h, nil
+}
+
+// Close stops the server.
+func (h *Hub) Close() { h.server.Close() }
+
+// APIURL is the root of the REST API.
+func (h *Hub) APIURL() string { return h.URL + apiPrefix }
+
+// GitDir is the path of the bare repository.
+func (h *Hub) GitDir() string { return filepath.Join(h.dir, "repository.git") }
+
+// State returns a copy of the repository's state.
+func (h *Hub) State() State {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s := h.state
+	return State{
+		slices.Clone(s.Pulls), slices.Clone(s.Issues), slices.Clone(s.Comments), slices.Clone(s.Reviews),
+		slices.Clone(s.Reactions), slices.Clone(s.Statuses), slices.Clone(s.Deployments),
+	}
+}
+
+// SetRole gives a person a role: read, triage, write, maintain or admin. Everyone else can read.
+func (h *Hub) SetRole(login, role string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.roles[login] = role
+}
+
+// epoch is when the repository was made.
+func epoch() time.Time { return time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC) }
+
+// tick moves the clock on by a second, GitHub's resolution.
+func (h *Hub) tick() time.Time {
+	h.ticks++
+	return epoch().Add(time.Duration(h.ticks) * time.Second)
+}
+
+func (h *Hub) nextNumber() int { return len(h.state.Pulls) + len(h.state.Issues) + 1 }
+
+func (h *Hub) pull(number int) (*Pull, error) {
+	for i := range h.state.Pulls {
+		if h.state.Pulls[i].Number == number {
+			return &h.state.Pulls[i], nil
+		}
+	}
+	return nil, fmt.Errorf("there is no pull request #%d", number)
+}
+
+func (h *Hub) addComment(number int, author, body string) Comment {
+	now := h.tick()
+	c := Comment{ID: 1001 + len(h.state.Comments), Number: number, Author: author, Body: body, Created: now, Updated: now}
+	h.state.Comments = append(h.state.Comments, c)
+	return c
+}
