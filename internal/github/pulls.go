@@ -26,7 +26,7 @@ type Pull struct {
 func newPull(p *github.PullRequest) Pull {
 	pull := Pull{
 		Number: p.GetNumber(), Author: p.GetUser().GetLogin(),
-		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.MergedAt != nil,
+		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: !p.GetMergedAt().IsZero(),
 		Fork: p.GetHead().GetRepo() == nil || p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
 		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(),
 	}
