@@ -1,0 +1,4 @@
+replicas: 1
+greeting: Welcome
+database:
+  password: ""
