@@ -131,9 +131,10 @@ func remarks(o plan.Object) string {
 		parts = append(parts, strings.Join(o.HookEvents, ", ")+" hook, "+runs)
 	}
 	switch {
-	case o.Action == plan.Keep:
+	case o.Action == plan.Keep && o.Note == "":
 		parts = append(parts, "left in the cluster, no longer managed")
-	case !o.ServerChecked && o.Action != plan.Delete && (!o.Hook || o.Runs):
+	case o.Action == plan.Keep, o.Action == plan.Delete:
+	case !o.ServerChecked && (!o.Hook || o.Runs):
 		parts = append(parts, "not checked by the server")
 	}
 	if o.Note != "" {

@@ -65,7 +65,7 @@ func objectCounts(releases ...*plan.Release) string {
 			seen[id] = true
 			switch {
 			case o.Action == plan.Keep:
-				counts["left behind"]++
+				counts["kept"]++
 			case r.Result == plan.Applied:
 				counts[string(o.Action)+"d"]++
 			default:
@@ -73,7 +73,7 @@ func objectCounts(releases ...*plan.Release) string {
 			}
 		}
 	}
-	return tally(counts, "created", "updated", "deleted", "to create", "to update", "to delete", "left behind")
+	return tally(counts, "created", "updated", "deleted", "to create", "to update", "to delete", "kept")
 }
 
 // labeler returns a function that names releases as commands accept them, with the cluster only

@@ -132,6 +132,9 @@ func (h *Hub) APIURL() string { return h.URL + apiPrefix }
 // GitDir is the path of the bare repository.
 func (h *Hub) GitDir() string { return filepath.Join(h.dir, "repository.git") }
 
+// PublicDir is the path of a directory whose files, such as another repository's releases, anyone can download.
+func (h *Hub) PublicDir() string { return filepath.Join(h.dir, "public") }
+
 // State returns a copy of the repository's state.
 func (h *Hub) State() State {
 	h.mu.Lock()

@@ -65,6 +65,7 @@ func (h *Hub) Exchanges() []Exchange {
 
 func (h *Hub) handler() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("/", http.FileServer(http.Dir(h.PublicDir())))
 	mux.HandleFunc("/"+h.Repository+"/", h.serveGit)
 	for _, route := range h.routes() {
 		method, path, _ := strings.Cut(route.pattern, " ")
