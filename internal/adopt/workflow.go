@@ -1,0 +1,146 @@
+package adopt
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/OWNER/helmbot/internal/config"
+)
+
+const workflowDir = ".github/workflows"
+
+type workflow struct {
+	Env  yaml.Node `yaml:"env"`
+	Jobs map[string]struct {
+		Env   yaml.Node   `yaml:"env"`
+		Steps []yaml.Node `yaml:"steps"`
+	} `yaml:"jobs"`
+}
+
+// A step is a workflow's step that runs helmbot.
+type step struct {
+	Uses string `yaml:"uses"`
+	Run  string `yaml:"run"`
+	With struct {
+		Mode    string `yaml:"mode"`
+		Config  string `yaml:"config"`
+		Cluster string `yaml:"cluster"`
+	} `yaml:"with"`
+	Env yaml.Node `yaml:"env"`
+
+	file string
+	line int
+	// variables are the secrets' variables that reach the step.
+	variables []string
+}
+
+var (
+	helmbotCommand = pattern(`\bhelmbot\s+(run|apply)\b`)
+	secretVariable = pattern(config.SecretPrefix + `\w+`)
+)
+
+// findSteps returns the steps that run helmbot on this config. Workflows that cannot be read are GitHub's to report.
+func findSteps(cfg *config.Config) (found []step) {
+	names, _ := fs.Glob(os.DirFS(cfg.Root), workflowDir+"/*.y*ml") // The pattern is valid.
+	for _, name := range names {
+		var w workflow
+		data, err := cfg.ReadFile(name, config.MaxFileSize)
+		if err != nil || config.CheckAliases(name, data) != nil || yaml.Unmarshal(data, &w) != nil {
+			continue
+		}
+		for _, job := range slices.Sorted(maps.Keys(w.Jobs)) {
+			variables := slices.Concat(variablesIn(&w.Env), variablesIn(new(w.Jobs[job].Env)))
+			for _, node := range w.Jobs[job].Steps {
+				s := step{file: name, line: node.Line}
+				if node.Decode(&s) == nil && s.runsHelmbot(cfg.Path) {
+					s.variables = slices.Concat(variables, variablesIn(&node))
+					found = append(found, s)
+				} else if s.Uses != "" || strings.Contains(s.Run, "GITHUB_ENV") {
+					// It may export to later steps what it names, as the actions of secret stores do.
+					variables = append(variables, slices.DeleteFunc(variablesIn(&node), func(v string) bool { return slices.Contains(variablesIn(&s.Env), v) })...)
+				}
+			}
+		}
+	}
+	return found
+}
+
+func variablesIn(n *yaml.Node) []string {
+	if n.Kind == yaml.AliasNode {
+		return variablesIn(n.Alias)
+	}
+	found := secretVariable().FindAllString(n.Value, -1)
+	for _, child := range n.Content {
+		found = append(found, variablesIn(child)...)
+	}
+	return found
+}
+
+func isExpression(value string) bool { return strings.Contains(value, "${{") }
+
+func (s step) runsHelmbot(configPath string) bool {
+	if helmbotCommand().MatchString(s.Run) {
+		return configPath == "helmbot.yaml" || strings.Contains(s.Run, configPath)
+	}
+	action, _, _ := strings.Cut(strings.ToLower(s.Uses), "@")
+	return strings.Contains(path.Base(action), "helmbot") &&
+		(isExpression(s.With.Config) || path.Clean(cmp.Or(s.With.Config, "helmbot.yaml")) == configPath)
+}
+
+func envLine(secret string) string {
+	return fmt.Sprintf("%s%s: ${{ secrets.%s }}", config.SecretPrefix, secret, secret)
+}
+
+func repositorySecrets(cfg *config.Config) []string {
+	return (&config.Config{Repositories: cfg.Repositories}).SecretNames("")
+}
+
+func releaseSecrets(releases ...*config.Release) []string {
+	return (&config.Config{Releases: releases}).SecretNames("")
+}
+
+// Unpassed is a secret that a workflow fails to pass. The Fault points at the step.
+type Unpassed struct {
+	Fault config.Error
+	// Release is the first that needs the secret. A chart repository's counts as needed by all.
+	Release config.Key
+}
+
+// CheckWorkflows finds the secrets that the repository's workflows fail to pass: a release's to a step
+// that applies its cluster, a chart repository's also to one that plans. Where no workflow runs
+// helmbot, there is nothing to check.
+func CheckWorkflows(cfg *config.Config, releases []*config.Release) (faults []Unpassed) {
+	all := findSteps(cfg)
+	require := func(r *config.Release, secrets []string, relevant func(step) bool) {
+		steps := slices.DeleteFunc(slices.Clone(all), func(s step) bool { return !relevant(s) })
+		for _, secret := range secrets {
+			passes := func(s step) bool { return slices.Contains(s.variables, config.SecretPrefix+secret) }
+			if len(steps) == 0 || slices.ContainsFunc(steps, passes) {
+				continue
+			}
+			fault := config.Error{File: steps[0].file, Line: steps[0].line,
+				Message: fmt.Sprintf("this step does not pass the secret %s; add under its env: %s", secret, envLine(secret))}
+			if !slices.ContainsFunc(faults, func(seen Unpassed) bool { return seen.Fault == fault }) {
+				faults = append(faults, Unpassed{fault, r.Key()})
+			}
+		}
+	}
+	plans := func(s step) bool { return s.With.Mode == "plan" }
+	applies := func(s step) bool { return !plans(s) && s.With.Mode != "detect" }
+	for _, r := range releases {
+		require(r, repositorySecrets(cfg), plans)
+		require(r, repositorySecrets(cfg), applies)
+		require(r, releaseSecrets(r), func(s step) bool {
+			return applies(s) && (s.With.Cluster == "" || s.With.Cluster == r.Cluster || isExpression(s.With.Cluster))
+		})
+	}
+	return faults
+}
