@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/report"
+)
+
+var (
+	// errReported ends a command whose output has already said what went wrong.
+	errReported = errors.New("failed")
+	// errChanges ends a plan with changes under --detailed-exitcode.
+	errChanges = errors.New("the plan has changes")
+)
+
+// app is what the commands share.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	secrets        config.Secrets
+	flags          flags
+}
+
+type flags struct {
+	file, output, cluster, kubeconfig, cacheDir string
+	labels                                      []string
+	drift, updateCharts                         bool
+	concurrency                                 int
+}
+
+var outputFormats = []string{"text", "markdown", "json"}
+
+// execute runs a command line, and returns its exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := newRootCommand(a)
+	root.SetArgs(args)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errChanges):
+		return 2
+	case !errors.Is(err, errReported):
+		for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+			fmt.Fprintln(a.stderr, "helmbot:", report.Line(line))
+		}
+	}
+	return 1
+}
+
+func newRootCommand(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "helmbot",
+		Short:         "Plan Helm releases on pull requests, and apply them",
+		Version:       version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Example: `  helmbot plan                  # what would change
+  helmbot apply api             # plan one release, ask, and apply it
+  helmbot status -l team=shop   # what is deployed`,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if !slices.Contains(outputFormats, a.flags.output) {
+				return fmt.Errorf("unknown output format %q; use text, markdown or json", a.flags.output)
+			}
+			if a.flags.concurrency < 0 {
+				return errors.New("--concurrency must not be negative")
+			}
+			return nil
+		},
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	a.addSharedFlags(root)
+	root.AddCommand(
+		newRunCommand(a),
+		newPlanCommand(a),
+		newApplyCommand(a),
+		newStatusCommand(a),
+		newTemplateCommand(a),
+		newValidateCommand(a),
+		newRollbackCommand(a),
+		newUnlockCommand(a),
+		newInitCommand(a),
+		newImportCommand(a),
+		newSchemaCommand(a),
+		&cobra.Command{
+			Use: "version", Short: "Print helmbot's version", Args: cobra.NoArgs,
+			Run: func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "helmbot", version) },
+		},
+	)
+	return root
+}
+
+func (a *app) addSharedFlags(root *cobra.Command) {
+	f := root.PersistentFlags()
+	f.StringVarP(&a.flags.file, "file", "f", "helmbot.yaml", "the config file")
+	f.StringVarP(&a.flags.output, "output", "o", "text", "text, markdown or json")
+	f.StringArrayVarP(&a.flags.labels, "selector", "l", nil, "only the releases with this label: key=value or key!=value")
+	f.StringVar(&a.flags.cluster, "cluster", "", "only the releases on this cluster of the config")
+	f.StringVar(&a.flags.kubeconfig, "kubeconfig", "", "the kubeconfig, or a list of them (default $KUBECONFIG, then ~/.kube/config)")
+	f.StringVar(&a.flags.cacheDir, "cache-dir", "", "where downloaded charts are kept (default: helmbot in the user's cache directory)")
+	f.BoolVar(&a.flags.drift, "drift", false, "also compare unchanged releases with the cluster; with apply, undo changes made by hand")
+	f.BoolVar(&a.flags.updateCharts, "update-charts", false, "take the newest chart that each version range matches")
+	f.IntVar(&a.flags.concurrency, "concurrency", 0, "how many releases to work on at once (default 32)")
+	// These fail only for a flag that does not exist.
+	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputFormats, cobra.ShellCompDirectiveNoFileComp))
+	_ = root.MarkPersistentFlagFilename("file", "yaml", "yml")
+}

@@ -1,0 +1,187 @@
+package helm
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/Masterminds/sprig/v3"
+)
+
+// Luck chooses what the random functions and the clock return.
+type Luck int
+
+const (
+	// FirstLuck and OtherLuck return stand-ins: the same in every render, and different from each
+	// other in every call. They generate no keys, which would take most of a plan's time.
+	FirstLuck Luck = iota
+	OtherLuck
+	// RealLuck is Helm's own functions.
+	RealLuck
+)
+
+// maxSequence limits the items or bytes that one call of until, untilStep, seq or repeat makes.
+const maxSequence = 10_000_000
+
+var sprigFuncs = sync.OnceValue(sprig.GenericFuncMap)
+
+var volatileFuncs = sync.OnceValue(func() map[string]any { return new(dice).funcs() })
+
+func isVolatile(name string) bool { return volatileFuncs()[name] != nil }
+
+func isRedirected(name string) bool { return isVolatile(name) || steadyFuncs()[name] != nil }
+
+// steadyFuncs are the same in every render. Go leaves the order of keys and values to chance; sorted
+// is one of the orders that Helm can give, and lets the plan show what the apply will send.
+var steadyFuncs = sync.OnceValue(func() map[string]any {
+	untilStep := func(start, stop, step int) ([]int, error) {
+		if err := limitSequence(float64(stop)-float64(start), step); err != nil {
+			return nil, err
+		}
+		return sprigFuncs()["untilStep"].(func(int, int, int) []int)(start, stop, step), nil
+	}
+	return map[string]any{
+		"keys": func(dicts ...map[string]any) []string {
+			keys := []string{}
+			for _, dict := range dicts {
+				keys = append(keys, slices.Sorted(maps.Keys(dict))...)
+			}
+			return keys
+		},
+		"values": func(dict map[string]any) []any {
+			values := []any{}
+			for _, key := range slices.Sorted(maps.Keys(dict)) {
+				values = append(values, dict[key])
+			}
+			return values
+		},
+		"untilStep": untilStep,
+		"until":     func(count int) ([]int, error) { return untilStep(0, count, min(max(count, -1), 1)) },
+		"seq": func(bounds ...int) (string, error) {
+			for _, bound := range bounds {
+				if err := limitSequence(float64(bound), 1); err != nil {
+					return "", err
+				}
+			}
+			return sprigFuncs()["seq"].(func(...int) string)(bounds...), nil
+		},
+		"repeat": func(count int, text string) (string, error) {
+			if err := limitSequence(float64(count)*float64(len(text)), 1); err != nil {
+				return "", err
+			}
+			return strings.Repeat(text, count), nil
+		},
+	}
+})
+
+func limitSequence(span float64, step int) error {
+	if n := span / float64(step); step != 0 && (n > maxSequence || n < -maxSequence) {
+		return fmt.Errorf("the result would be longer than the limit of %d", maxSequence)
+	}
+	return nil
+}
+
+// dice makes the stand-ins of one render.
+type dice struct {
+	luck  Luck
+	start time.Time
+	rolls int
+}
+
+// allFuncs returns the functions that instrumented templates call.
+func (d *dice) allFuncs() map[string]any {
+	funcs := d.funcs()
+	if d.luck == RealLuck {
+		for name := range funcs {
+			funcs[name] = sprigFuncs()[name]
+		}
+	}
+	maps.Copy(funcs, steadyFuncs())
+	return funcs
+}
+
+// certificate has the fields of Sprig's.
+type certificate struct{ Cert, Key string }
+
+func (d *dice) funcs() map[string]any {
+	const letters, digits = "abcdefghijklmnopqrstuvwxyz", "0123456789"
+	text := func(alphabet string) func(int) (string, error) {
+		return func(n int) (string, error) {
+			if err := limitSequence(float64(n), 1); err != nil {
+				return "", err
+			}
+			return d.text(alphabet, n), nil
+		}
+	}
+	word := func(n int) string { return d.text(letters, n) }
+	block := func(kind string) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(word(48))}))
+	}
+	pair := func() certificate { return certificate{block("CERTIFICATE"), block("RSA PRIVATE KEY")} }
+	withKey := func(key string) certificate { return certificate{block("CERTIFICATE"), key} }
+	return map[string]any{
+		"randAlphaNum": text(letters), "randAlpha": text(letters), "randAscii": text(letters), "randNumeric": text(digits),
+		"randBytes": func(n int) (string, error) {
+			raw, err := text(letters)(n)
+			return base64.StdEncoding.EncodeToString([]byte(raw)), err
+		},
+		"randInt": func(low, high int) int { return roll(d, low, high-1) },
+		"uuidv4": func() string {
+			id := d.text("abcdef", 30)
+			return id[:8] + "-" + id[8:12] + "-4" + id[12:15] + "-8" + id[15:18] + "-" + id[18:]
+		},
+		"shuffle":    func(s string) string { return roll(d, s, word(len(s))) },
+		"bcrypt":     func(s string) string { return "$2a$10$" + word(21) + digest(s) },
+		"htpasswd":   func(user, password string) string { return user + ":$2a$10$" + word(21) + digest(password) },
+		"encryptAES": func(key, s string) string { return word(32) + digest(key+s) },
+		"now":        d.now,
+		"ago":        func(any) string { return roll(d, "1h1m1s", "9602h2m2s") },
+
+		"genPrivateKey":            func(string) string { return block("PRIVATE KEY") },
+		"genCA":                    func(string, int) certificate { return pair() },
+		"genCAWithKey":             func(_ string, _ int, key string) certificate { return withKey(key) },
+		"genSelfSignedCert":        func(string, []any, []any, int) certificate { return pair() },
+		"genSelfSignedCertWithKey": func(_ string, _, _ []any, _ int, key string) certificate { return withKey(key) },
+		"genSignedCert":            func(string, []any, []any, int, certificate) certificate { return pair() },
+		"genSignedCertWithKey":     func(_ string, _, _ []any, _ int, _ certificate, key string) certificate { return withKey(key) },
+		// Not random, but Sprig's would refuse a stand-in for a certificate.
+		"buildCustomCert": func(cert, key string) certificate {
+			decode := sprigFuncs()["b64dec"].(func(string) string)
+			return certificate{decode(cert), decode(key)}
+		},
+	}
+}
+
+func roll[T any](d *dice, first, other T) T {
+	d.rolls++
+	if d.luck == OtherLuck {
+		return other
+	}
+	return first
+}
+
+// now differs between the lucks in every part that a date format can show.
+func (d *dice) now() time.Time {
+	return roll(d, d.start, d.start.AddDate(1, 1, 2).Add(13*time.Hour+time.Minute+time.Second+time.Millisecond))
+}
+
+// text returns n characters. The lucks draw from different halves of the alphabet.
+func (d *dice) text(alphabet string, n int) string {
+	half := len(alphabet) / 2
+	alphabet = roll(d, alphabet[half:], alphabet[:half])
+	seed := sha256.Sum256([]byte(strconv.Itoa(d.rolls)))
+	out := make([]byte, max(n, 0))
+	for i := range out {
+		out[i] = alphabet[int(seed[i%len(seed)])%len(alphabet)]
+	}
+	return string(out)
+}
+
+func digest(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s)))[:32] }

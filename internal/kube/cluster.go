@@ -1,0 +1,119 @@
+// Package kube talks to Kubernetes clusters: one connection and one discovery per cluster and run.
+//
+// Every write is a dry run, and every DELETE is refused, unless its context comes from a Lease.
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/metadata"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs with an oidc auth-provider
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/OWNER/helmbot/internal/config"
+)
+
+// Cluster is a connection to one cluster. It is safe for concurrent use.
+type Cluster struct {
+	Typed    kubernetes.Interface
+	Metadata metadata.Interface
+
+	raw *rest.RESTClient
+
+	mu      sync.Mutex
+	catalog *Catalog
+}
+
+// Connect loads the kubeconfig, as kubectl would, and sends no request. kubeconfig is a list of
+// paths; if it is empty, KUBECONFIG, the default file and the pod's service account are tried.
+func Connect(kubeconfig string, settings config.Cluster) (*Cluster, error) {
+	cfg, err := loadConfig(kubeconfig, settings.Context)
+	if err != nil {
+		return nil, err
+	}
+	cfg.UserAgent = "helmbot"
+	cfg.WarningHandler = rest.NoWarnings{} // warnings can quote what was sent
+	cfg.QPS = -1
+	if settings.QPS > 0 {
+		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(settings.QPS, max(settings.Burst, 1))
+	}
+	cfg.Wrap(newTransport)
+	c := &Cluster{}
+	shared, err := rest.HTTPClientFor(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig's credentials: %w", err)
+	}
+	if c.Typed, err = kubernetes.NewForConfigAndClient(cfg, shared); err != nil {
+		return nil, err
+	}
+	if c.Metadata, err = metadata.NewForConfigAndClient(cfg, shared); err != nil {
+		return nil, err
+	}
+	raw := rest.CopyConfig(cfg)
+	raw.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
+	raw.GroupVersion = &schema.GroupVersion{Version: "v1"}
+	c.raw, err = rest.RESTClientForConfigAndClient(raw, shared)
+	return c, err
+}
+
+func loadConfig(kubeconfig, context string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	if paths := filepath.SplitList(kubeconfig); len(paths) == 1 {
+		rules.ExplicitPath = paths[0]
+	} else if len(paths) > 1 {
+		rules.Precedence = paths
+	}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	// Left to client-go, an empty kubeconfig would fall back to the cluster that the runner is in.
+	if _, ok := raw.Contexts[context]; context != "" && !ok {
+		return nil, fmt.Errorf("the kubeconfig has no context %q", context)
+	}
+	cfg, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no kubeconfig with a current context: set KUBECONFIG or pass --kubeconfig")
+	} else if err != nil {
+		return nil, fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	return cfg, nil
+}
+
+func apiRoot(version schema.GroupVersion) string {
+	if version.Group == "" {
+		return "/api"
+	}
+	return "/apis"
+}
+
+// Catalog returns what the cluster serves. It asks once, and again after Rediscover.
+func (c *Cluster) Catalog(ctx context.Context) (*Catalog, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.catalog != nil {
+		return c.catalog, nil
+	}
+	err := Retry(ctx, func() (err error) {
+		c.catalog, err = c.discover(ctx)
+		return err
+	})
+	return c.catalog, err
+}
+
+// Rediscover forgets the catalog. Call it when a CRD has changed.
+func (c *Cluster) Rediscover() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.catalog = nil
+}

@@ -1,0 +1,164 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/helm"
+	"github.com/OWNER/helmbot/internal/helm/charts"
+)
+
+// defaultConcurrency is high because a release spends most of its time waiting for the API server.
+const defaultConcurrency = 32
+
+// Origin is where a config comes from.
+type Origin struct {
+	// Repository is "host/owner/name" in lower case, or empty if it is not known.
+	Repository string
+	Commit     string
+	PR         int
+	// Hold is set when PR is applied before its merge, and so holds the releases that it changes.
+	Hold bool
+}
+
+// Pin fixes a remote chart's version and content.
+type Pin struct {
+	Version, Digest string
+}
+
+// Options configure a Planner.
+type Options struct {
+	Config  *config.Config
+	Secrets config.Secrets
+	// Kubeconfig is a list of paths; empty means client-go's defaults.
+	Kubeconfig string
+	CacheDir   string
+	Origin     Origin
+	// Drift also compares unchanged releases with the live objects.
+	Drift bool
+	// UpdateCharts takes the newest match of each version range.
+	UpdateCharts bool
+	Pins         map[config.Key]Pin
+	// Concurrency is how many releases are worked on at once; zero means the default.
+	Concurrency int
+}
+
+// Planner plans the releases of one config. It shares charts, connections and discovery between them,
+// and is safe for concurrent use.
+type Planner struct {
+	Options
+
+	loader  *charts.Loader
+	sites   memo[string, *Site]
+	inputs  memo[config.Key, inputs]
+	renders chan struct{} // bounds the memory that renders take together
+}
+
+// New returns a planner. It reads nothing yet.
+func New(options Options) *Planner {
+	options.Concurrency = cmp.Or(max(options.Concurrency, 0), defaultConcurrency)
+	return &Planner{
+		Options: options,
+		loader:  charts.NewLoader(options.Config, options.Secrets, options.CacheDir),
+		renders: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
+	}
+}
+
+func (p *Planner) owner() helm.Owner {
+	return helm.Owner{Repository: p.Origin.Repository, Config: p.Config.Path}
+}
+
+// Plan plans releases without writing to a cluster. A release's errors are in its part of the plan,
+// and hide no other's. Given all of a cluster's releases, it adds those that the config has dropped.
+func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *Plan {
+	snapshot := &snapshot{}
+	var orphans []*Release
+	var search sync.WaitGroup
+	search.Go(func() { orphans = p.orphans(ctx, snapshot, releases) })
+
+	planned := InOrder(releases, p.Concurrency, func(r *config.Release) []config.Key { return r.DependsOn },
+		func(r *config.Release, upstream []*Release) *Release {
+			w := p.newWork(r, upstream)
+			w.plan(ctx, snapshot.history)
+			return w.out
+		})
+	checkClaims(planned)
+	search.Wait()
+	return newPlan(append(planned, orphans...))
+}
+
+// InOrder calls do for each release, up to limit at once, when it has returned for those that the
+// release comes after. do is given those results; the slice returned has all, in the order given.
+func InOrder(releases []*config.Release, limit int, after func(*config.Release) []config.Key,
+	do func(r *config.Release, upstream []*Release) *Release,
+) []*Release {
+	results := make([]*Release, len(releases))
+	done := make([]chan struct{}, len(releases))
+	index := map[config.Key]int{}
+	for i, r := range releases {
+		index[r.Key()], done[i] = i, make(chan struct{})
+	}
+	slots := make(chan struct{}, limit)
+	var all sync.WaitGroup
+	for i, r := range releases {
+		all.Go(func() {
+			defer close(done[i])
+			var upstream []*Release
+			for _, key := range after(r) {
+				if j, ok := index[key]; ok {
+					<-done[j]
+					upstream = append(upstream, results[j])
+				}
+			}
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			results[i] = do(r, upstream)
+		})
+	}
+	all.Wait()
+	return results
+}
+
+func newPlan(releases []*Release) *Plan {
+	var ids []string
+	for _, r := range releases {
+		if r.ID != "" {
+			ids = append(ids, r.ID)
+		}
+	}
+	slices.Sort(ids)
+	return &Plan{FormatVersion: FormatVersion, ID: digest(ids)[:16], Releases: append([]*Release{}, releases...)}
+}
+
+// With returns the plan with other entries for its releases, and the same id.
+func (p *Plan) With(releases []*Release) *Plan {
+	return &Plan{FormatVersion: p.FormatVersion, ID: p.ID, Releases: releases}
+}
+
+// Only returns the plan for the releases that keep accepts, with an id of its own.
+func (p *Plan) Only(keep func(*Release) bool) *Plan {
+	return newPlan(slices.DeleteFunc(slices.Clone(p.Releases), func(r *Release) bool { return !keep(r) }))
+}
+
+// Pins returns the exact charts that the plan's changes were made from.
+func (p *Plan) Pins() map[config.Key]Pin {
+	pins := map[config.Key]Pin{}
+	for _, r := range p.Releases {
+		if r.Changed() && r.Chart.Digest != "" {
+			pins[r.Key()] = Pin{Version: r.Chart.Version, Digest: r.Chart.Digest}
+		}
+	}
+	return pins
+}
+
+// memo computes each key's value once.
+type memo[K comparable, V any] struct{ calls sync.Map }
+
+func (m *memo[K, V]) get(key K, compute func() (V, error)) (V, error) {
+	call, _ := m.calls.LoadOrStore(key, sync.OnceValues(compute))
+	return call.(func() (V, error))()
+}

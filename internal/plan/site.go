@@ -1,0 +1,58 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/OWNER/helmbot/internal/helm"
+	"github.com/OWNER/helmbot/internal/kube"
+)
+
+// Site is one cluster of the config, with its release records.
+type Site struct {
+	Cluster *kube.Cluster
+	Store   *helm.Store
+}
+
+// Site returns a cluster's connection, which all of its releases share.
+func (p *Planner) Site(name string) (*Site, error) {
+	return p.sites.get(name, func() (*Site, error) {
+		settings, ok := p.Config.Clusters[name]
+		if !ok {
+			return nil, fmt.Errorf("cluster %s is not in the default branch's config; merge its entry first", name)
+		}
+		cluster, err := kube.Connect(p.Kubeconfig, settings)
+		if err != nil {
+			return nil, fmt.Errorf("cluster %s: %w", name, err)
+		}
+		return &Site{Cluster: cluster, Store: &helm.Store{Cluster: cluster, ConfigMaps: settings.Driver == "configmap"}}, nil
+	})
+}
+
+// historyFunc returns a release's history.
+type historyFunc func(ctx context.Context, site *Site, namespace, name string) (helm.History, error)
+
+func freshHistory(ctx context.Context, site *Site, namespace, name string) (helm.History, error) {
+	return site.Store.History(ctx, namespace, name)
+}
+
+// snapshot lists each namespace's records once, for all of its releases.
+type snapshot struct {
+	namespaces memo[siteNamespace, map[string]helm.History]
+}
+
+type siteNamespace struct {
+	site      *Site
+	namespace string
+}
+
+func (s *snapshot) namespace(ctx context.Context, site *Site, namespace string) (map[string]helm.History, error) {
+	return s.namespaces.get(siteNamespace{site, namespace}, func() (map[string]helm.History, error) {
+		return site.Store.Namespace(ctx, namespace)
+	})
+}
+
+func (s *snapshot) history(ctx context.Context, site *Site, namespace, name string) (helm.History, error) {
+	histories, err := s.namespace(ctx, site, namespace)
+	return histories[name], err
+}

@@ -1,0 +1,31 @@
+package testkit
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+var binary = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv("HELMBOT_BIN"); path != "" {
+		return filepath.Abs(path)
+	}
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("find the module: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(module)))
+	path := filepath.Join(root, "bin", "helmbot")
+	build := exec.Command("go", "build", "-o", path, "./cmd/bot")
+	build.Dir = root
+	if out, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build helmbot: %w\n%s", err, out)
+	}
+	return path, nil
+})
+
+// Binary returns the path of the helmbot to test: HELMBOT_BIN, or else bin/helmbot, which it builds.
+func Binary() (string, error) { return binary() }
