@@ -53,6 +53,9 @@ func syntaxError(file string, err error) *Error {
 		line, _ = strconv.Atoi(m[1])
 		message = message[len(m[0]):]
 	}
+	if strings.Contains(message, "cannot start any token") {
+		message += ", such as a tab in the indentation, or an unquoted @, % or `"
+	}
 	return &Error{file, line, "invalid YAML: " + message}
 }
 

@@ -137,7 +137,7 @@ func TestFaults(t *testing.T) {
 		{"relases: []", 1, `did you mean "releases"?`},
 		{"- name: api", 1, "the file: expected a map, found a list"},
 		{release("wait: true", "wait: false"), 6, `key "wait" is already set on line 5`},
-		{release("values:", "\ta: 1"), 6, "invalid YAML"},
+		{release("values:", "\ta: 1"), 6, "a tab in the indentation"},
 		{release("values: {a: {{ .Values.a }}}"), 5, "quote a value that starts with {{"},
 		{release("values: [a]"), 5, "expected a map, found a list"},
 		{release("<<: 1"), 5, "<< takes a map"},
