@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func (c *converter) convert() error {
 		c.clusters[c.to.Cluster] = cluster{context}
 	}
 	if c.file.Namespace+c.from.Namespace == "" {
-		c.drop("it names no namespace, so it was given default; helmfile takes the kubeconfig context's")
+		c.note("releases that name no namespace were given default; helmfile takes the kubeconfig context's")
 	}
 	c.listDropped(c.from.Name, c.from.Other, c.file.Filepath != "")
 	c.login()
@@ -60,7 +61,10 @@ func (c *converter) convert() error {
 	return nil
 }
 
-var releaseField = pattern(`\{\{-?\s*\.Release\.(Name|Namespace)\s*-?\}\}`)
+var (
+	releaseField       = pattern(`\{\{-?\s*\.Release\.(Name|Namespace)\s*-?\}\}`)
+	repositoryAndChart = pattern(`^\w[\w.-]*/[\w.-]+$`)
+)
 
 // expand fills in the two template expressions that plain helmfiles use in paths.
 func (c *converter) expand(text string) string {
@@ -101,6 +105,11 @@ func (c *converter) identify() error {
 		c.to.Chart = chart
 	case strings.HasSuffix(chart, ".tgz") && c.path(chart) != "", c.path(filepath.Join(chart, "Chart.yaml")) != "":
 		c.to.Chart, c.to.Version = c.relative(c.path(chart)), ""
+	case repositoryAndChart().MatchString(chart) && c.path(chart) == "":
+		// helmfile finds the repository among those of helm repo add.
+		name, _, _ := strings.Cut(chart, "/")
+		c.to.Chart, c.to.comment = path.Base(chart), missingRepository
+		c.drop("add the URL of repository %s, which the helmfile does not list", name)
 	default:
 		return fmt.Errorf("%q is neither in a listed repository nor a directory with a Chart.yaml", chart)
 	}

@@ -24,29 +24,32 @@ func readValues(node *yaml.Node) (map[string]any, error) {
 	return config.ParseValues("", text)
 }
 
-// values keeps the order of the list: files stay where they are, and each inline map becomes a file.
+// values keeps the order of the list: files stay where they are, and each run of inline maps becomes a file.
 func (c *converter) values() error {
+	inline := map[string]any{}
+	flush := func() error {
+		defer clear(inline)
+		for _, l := range leaves(inline) {
+			if c.screen(l) {
+				withhold(inline, l.path)
+			}
+		}
+		return c.addValues(c.to, inline)
+	}
 	for _, node := range c.from.Values {
 		var name string
 		if node.Decode(&name) == nil {
-			c.valuesFile(c.expand(name))
-			continue
-		}
-		values, err := readValues(&node)
-		if err != nil {
-			c.drop("the values on line %d were not carried over, because they are not plain YAML; %s", node.Line, useBuild)
-			continue
-		}
-		for _, l := range leaves(values) {
-			if c.screen(l) {
-				withhold(values, l.path)
+			if err := flush(); err != nil {
+				return err
 			}
-		}
-		if err := c.addValues(c.to, values); err != nil {
-			return err
+			c.valuesFile(c.expand(name))
+		} else if values, err := readValues(&node); err == nil {
+			config.MergeValues(inline, values)
+		} else {
+			c.drop("the values on line %d were not carried over, because they are not plain YAML; %s", node.Line, useBuild)
 		}
 	}
-	return nil
+	return flush()
 }
 
 // screen makes a value write-only if it looks like a credential, and reports whether it did.

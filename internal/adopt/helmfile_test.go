@@ -135,6 +135,7 @@ releases:
   - {name: raw, namespace: a, chart: ./manifests}
   - {name: maybe, namespace: a, chart: ./app, condition: maybe.enabled}
   - {name: Bad_Name, namespace: a, chart: ./app}
+  - {name: known, namespace: a, chart: unlisted/app}
   - {name: derived, inherit: [{template: default}]}
   - name: api
     chart: ./app
@@ -144,10 +145,11 @@ releases:
     secrets: [secrets.yaml]
     values: [values.yaml.gotmpl, ../../outside.yaml, {host: "{{ .Values.host }}"}]
     set: [{name: script, file: run.sh}]`)
-	require.Len(t, c.Releases, 1)
+	require.Len(t, c.Releases, 2)
 	want := []string{
 		"helmfile: helmfiles was not evaluated", "helmDefaults: args was not", "raw: left out", "maybe: left out, because its condition",
-		"Bad_Name: left out, because of its name", "derived: left out, because it is templated", "api: it names no namespace",
+		"Bad_Name: left out, because of its name", "known: add the URL of repository unlisted",
+		"derived: left out, because it is templated", "releases that name no namespace",
 		"api: hooks was not", "api: the encrypted files", "api: verify was not", "api: values.yaml.gotmpl was not", "api: ../../outside.yaml was not",
 		"api: host was copied", "api: the set entry script", "api: its need of a/raw",
 	}

@@ -30,6 +30,8 @@ type Running struct {
 	Ask func(question string) string
 }
 
+const missingRepository = "TODO: add the repository that this chart comes from."
+
 type importer struct {
 	*Draft
 	Running
@@ -159,7 +161,7 @@ func (im *importer) locateChart(ctx context.Context, r *release, deployed helm.C
 	r.Chart, r.Version = deployed.Name, deployed.Version
 	switch {
 	case source == "":
-		r.comment = "TODO: add the repository that this chart comes from."
+		r.comment = missingRepository
 		im.note("%s/%s: add the repository of chart %s, and look through its values file for secrets that the chart encodes or hashes",
 			r.Namespace, r.Name, deployed.Name)
 	case !strings.Contains(source, "://"):
