@@ -222,28 +222,29 @@ func (p *probe) integers(ctx context.Context, public []leaf) []leaf {
 		return nil
 	}
 	// From all integers, give each back that does as well without.
-	best := novelLines(all, deployed)
+	best := novelWords(all, deployed)
 	for i := len(numbers) - 1; i >= 0; i-- {
 		without := slices.Delete(slices.Clone(numbers), i, i+1)
-		if score := novelLines(p.render(ctx, asIntegers(without)), deployed); score <= best {
+		if score := novelWords(p.render(ctx, asIntegers(without)), deployed); score <= best {
 			numbers, best = without, score
 		}
 	}
 	return numbers
 }
 
-// novelLines counts the rendered lines that the deployed manifest lacks. A failed render is worst.
-func novelLines(docs []helm.Document, deployed string) int {
+// novelWords counts the rendered words that the deployed manifest has fewer of. A failed render is worst.
+func novelWords(docs []helm.Document, deployed string) int {
 	if docs == nil {
 		return math.MaxInt
 	}
-	known := map[string]bool{}
-	for line := range strings.Lines(deployed) {
-		known[line] = true
+	separator := func(c rune) bool { return unicode.IsSpace(c) || c == ',' }
+	left := map[string]int{}
+	for word := range strings.FieldsFuncSeq(deployed, separator) {
+		left[word]++
 	}
 	count := 0
-	for line := range strings.Lines(helm.Join(docs)) {
-		if !known[line] {
+	for word := range strings.FieldsFuncSeq(helm.Join(docs), separator) {
+		if left[word]--; left[word] < 0 {
 			count++
 		}
 	}
