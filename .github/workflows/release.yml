@@ -12,18 +12,16 @@ jobs:
     permissions:
       contents: write # to create the release
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-go@v6
+      - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
         with:
           go-version-file: go.mod
           cache: false
-      - uses: goreleaser/goreleaser-action@v6
-        with:
-          version: "~> v2"
-          args: release --clean
+      - name: Build and publish
+        run: go run github.com/goreleaser/goreleaser/v2@v2.11.2 release --clean
         env:
           GITHUB_TOKEN: ${{ github.token }}
 
@@ -33,15 +31,14 @@ jobs:
       contents: read
       packages: write # to push the image
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: docker/setup-qemu-action@v3
-        with:
-          cache-image: false
-      - uses: docker/setup-buildx-action@v3
-        with:
-          cache-binary: false
+      - name: Prepare to build for Arm
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes qemu-user-static
+          docker buildx create --use
       - name: Build and push
         env:
           TOKEN: ${{ github.token }}
