@@ -108,7 +108,7 @@ func TestExistingLogins(t *testing.T) {
 		"repositories.yaml": fmt.Sprintf("repositories: [{name: saved, url: %q, username: ci, password: hunter2, caFile: %q}]",
 			repository.URL, filepath.Join(home.root, "ca.pem")),
 	})
-	c := newCheckout(t, files{"ca.pem": id.CertPEM, "a/Chart.yaml": chartYAML("a", "1.0.0", "name: app, version: ^1, repository: '@saved'")})
+	c := newCheckout(t, files{"ca.pem": id.CertPEM, "a/Chart.yaml": chartYAML("a", "name: app, version: ^1, repository: '@saved'")})
 	c.top = fmt.Sprintf("repositories: {r: {url: %q, caFile: ca.pem}}", registry.Charts)
 
 	t.Run("helm repo add", func(t *testing.T) {

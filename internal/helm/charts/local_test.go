@@ -21,10 +21,10 @@ import (
 
 func TestDirectoryLoadsAsInHelm(t *testing.T) {
 	c := newCheckout(t, files{
-		"app/Chart.yaml": chartYAML("app", "1.0.0") + "appVersion: '2'\n", "app/values.yaml": "\uFEFFa: &a 1\nb: *a\n",
+		"app/Chart.yaml": chartYAML("app") + "appVersion: '2'\n", "app/values.yaml": "\uFEFFa: &a 1\nb: *a\n",
 		"app/.helmignore": "*.bak\ndocs/\n", "app/a.bak": "", "app/docs/a.md": "", "app/templates/.hidden": "",
 		"app/templates/a.yaml": "a", "app/crds/a.yaml": "crd", "app/values.schema.json": "{}", "shared/b.yaml": "linked",
-		"app/charts/dir/Chart.yaml": chartYAML("dir", "1.0.0"), "app/charts/_off/Chart.yaml": chartYAML("off", "1.0.0"),
+		"app/charts/dir/Chart.yaml": chartYAML("dir"), "app/charts/_off/Chart.yaml": chartYAML("off"),
 		"app/charts/zip-1.0.0.tgz": string(packaged("zip", "1.0.0", "").Archive),
 	})
 	c.symlink("app/templates/shared", "../../shared")
@@ -44,8 +44,8 @@ func TestDirectoryLoadsAsInHelm(t *testing.T) {
 
 func TestClonesAreIndependent(t *testing.T) {
 	loaded := newCheckout(t, files{
-		"app/Chart.yaml":  chartYAML("app", "1.0.0", "name: db, version: 1.0.0, alias: store, condition: store.enabled"),
-		"app/values.yaml": "store: {enabled: false}", "app/charts/db/Chart.yaml": chartYAML("db", "1.0.0"),
+		"app/Chart.yaml":  chartYAML("app", "name: db, version: 1.0.0, alias: store, condition: store.enabled"),
+		"app/values.yaml": "store: {enabled: false}", "app/charts/db/Chart.yaml": chartYAML("db"),
 	}).load("chart: ./app")
 
 	off := loaded.Clone()
@@ -60,9 +60,9 @@ func TestClonesAreIndependent(t *testing.T) {
 
 func TestFileDependenciesAreBuiltFromSourceAtEveryDepth(t *testing.T) {
 	c := newCheckout(t, files{
-		"a/Chart.yaml": chartYAML("a", "1.0.0", "name: b, version: ^1, repository: 'file://../b'"),
-		"b/Chart.yaml": chartYAML("b", "1.0.0", "name: c, version: 1.0.0, repository: 'file://../libs/c'"),
-		"libs/c/note":  "old", "libs/c/Chart.yaml": chartYAML("c", "1.0.0"),
+		"a/Chart.yaml": chartYAML("a", "name: b, version: ^1, repository: 'file://../b'"),
+		"b/Chart.yaml": chartYAML("b", "name: c, version: 1.0.0, repository: 'file://../libs/c'"),
+		"libs/c/note":  "old", "libs/c/Chart.yaml": chartYAML("c"),
 	})
 	before := c.sourceDigest("chart: ./a")
 	c.write(files{
@@ -81,7 +81,7 @@ func TestFileDependenciesAreBuiltFromSourceAtEveryDepth(t *testing.T) {
 }
 
 func TestLocalFaults(t *testing.T) {
-	dependsOn := func(dependency string) files { return files{"a/Chart.yaml": chartYAML("a", "1.0.0", dependency)} }
+	dependsOn := func(dependency string) files { return files{"a/Chart.yaml": chartYAML("a", dependency)} }
 	laughs := "l0: &l0 " + strings.Repeat("a", 1<<20) + "\nl1: [" + strings.Repeat("*l0, ", 50) + "]"
 	nested := packaged("z", "1.0.0", "")
 	for range maxDepth {
@@ -99,7 +99,7 @@ func TestLocalFaults(t *testing.T) {
 		"../c leads outside the repository":         dependsOn("name: c, version: 1.0.0, repository: 'file://../../c'"),
 		"missing in charts/":                        dependsOn("name: c, version: 1.0.0"),
 		`no repository is named "stable"`:           dependsOn("name: c, version: 1.0.0, repository: '@stable'"),
-		"is a library chart":                        {"a/Chart.yaml": chartYAML("a", "1.0.0") + "type: library"},
+		"is a library chart":                        {"a/Chart.yaml": chartYAML("a") + "type: library"},
 		"a/values.yaml:2: invalid YAML":             {"a/values.yaml": "a: 1\nb: c: d"},
 		"with aliases expanded":                     {"a/values.yaml": laughs},
 		"Chart.yaml file is missing":                {"a/.helmignore": "Chart.yaml"},
@@ -110,14 +110,14 @@ func TestLocalFaults(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			c := newCheckout(t, files{
-				"a/Chart.yaml": chartYAML("a", "1.0.0"),
-				"b/Chart.yaml": chartYAML("b", "1.0.0", "name: a, version: 1.0.0, repository: 'file://../a'"),
+				"a/Chart.yaml": chartYAML("a"),
+				"b/Chart.yaml": chartYAML("b", "name: a, version: 1.0.0, repository: 'file://../a'"),
 			})
 			c.write(content)
 			c.refuses("chart: ./a", want)
 		})
 	}
-	c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a", "1.0.0")})
+	c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a")})
 	c.refuses("chart: nginx", "needs repository set")
 	c.refuses("chart: ./a, version: 2.0.0", "has version 1.0.0, but the release asks for 2.0.0")
 	c.refuses("chart: ./a, verify: true, keyring: k", "only archives are signed")
@@ -131,13 +131,13 @@ func TestSymlinksStayInTheRepository(t *testing.T) {
 		".":                                    "a directory that contains it",
 		"gone":                                 "a/link: no such file",
 	} {
-		c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a", "1.0.0"), ".git/config": "token"})
+		c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a"), ".git/config": "token"})
 		c.symlink("a/link", target)
 		c.refuses("chart: ./a", want)
 		c.write(files{"a/.helmignore": "link"})
 		c.load("chart: ./a")
 	}
-	atRoot := newCheckout(t, files{"Chart.yaml": chartYAML("a", "1.0.0"), ".git/config": "token"})
+	atRoot := newCheckout(t, files{"Chart.yaml": chartYAML("a"), ".git/config": "token"})
 	assert.Empty(t, atRoot.load("chart: .").Clone().Files)
 }
 
@@ -145,7 +145,7 @@ func TestDigestFollowsContentAlone(t *testing.T) {
 	names := rapid.SampledFrom([]string{"a", "ab", "templates/a", "templates/b", "files/a", "crds/a", "charts/sub/a", "charts/sub/b"})
 	contents := rapid.MapOf(names, rapid.SampledFrom([]string{"", "a", "b", "ab", "1:a"}))
 	digests := func(content files) (directory, archive string) {
-		all := files{"Chart.yaml": chartYAML("app", "1.0.0"), "charts/sub/Chart.yaml": chartYAML("sub", "1.0.0")}
+		all := files{"Chart.yaml": chartYAML("app"), "charts/sub/Chart.yaml": chartYAML("sub")}
 		maps.Copy(all, content)
 		c := newCheckout(t, files{"app.tgz": string(chartserver.NewChart("app", "1.0.0", all).Archive)})
 		for name, text := range all {

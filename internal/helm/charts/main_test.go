@@ -93,9 +93,9 @@ func (c *checkout) sourceDigest(release string) string {
 	return sum
 }
 
-// chartYAML takes each dependency's keys in flow style.
-func chartYAML(name, version string, dependencies ...string) string {
-	text := fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %s\ndependencies:\n", name, version)
+// chartYAML describes version 1.0.0. It takes each dependency's keys in flow style.
+func chartYAML(name string, dependencies ...string) string {
+	text := fmt.Sprintf("apiVersion: v2\nname: %s\nversion: 1.0.0\ndependencies:\n", name)
 	for _, dependency := range dependencies {
 		text += "  - {" + dependency + "}\n"
 	}

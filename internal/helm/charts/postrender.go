@@ -8,14 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
-
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-	"sigs.k8s.io/kustomize/kyaml/resid"
-	"sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
 )
@@ -101,64 +94,4 @@ func runPostRenderer(ctx context.Context, trusted *config.Config, command config
 		err = errors.New("it printed nothing, which would delete every object; it must print the manifest")
 	}
 	return string(data), err
-}
-
-func patchesDigest(patches []config.Patch) string {
-	var parts []string
-	for _, p := range patches {
-		t := p.Target
-		parts = append(parts, p.Patch, t.Group, t.Version, t.Kind, t.Name, t.Namespace, t.LabelSelector, t.AnnotationSelector)
-	}
-	return digest(parts...)
-}
-
-const manifestFile = "manifest.yaml"
-
-func kustomizationFor(patches []config.Patch) ([]byte, error) {
-	k := types.Kustomization{Resources: []string{manifestFile}}
-	for _, p := range patches {
-		patch := types.Patch{Patch: p.Patch}
-		if t := p.Target; t != (config.Target{}) {
-			patch.Target = &types.Selector{
-				ResId:              resid.ResId{Gvk: resid.Gvk{Group: t.Group, Version: t.Version, Kind: t.Kind}, Name: t.Name, Namespace: t.Namespace},
-				LabelSelector:      t.LabelSelector,
-				AnnotationSelector: t.AnnotationSelector,
-			}
-		}
-		k.Patches = append(k.Patches, patch)
-	}
-	return yaml.Marshal(k)
-}
-
-// kustomizing guards Kustomize's global OpenAPI state.
-var kustomizing sync.Mutex
-
-func patchStep(kustomization []byte) PostRenderer {
-	return func(_ context.Context, manifest string) (string, error) {
-		patched, err := kustomize(kustomization, manifest)
-		if err != nil {
-			return "", fmt.Errorf("patches: %w", err)
-		}
-		return string(patched), nil
-	}
-}
-
-func kustomize(kustomization []byte, manifest string) (_ []byte, err error) {
-	kustomizing.Lock()
-	defer kustomizing.Unlock()
-	defer func() {
-		// Kustomize panics on some malformed objects.
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
-	files := filesys.MakeFsInMemory()
-	if err := errors.Join(files.WriteFile("kustomization.yaml", kustomization), files.WriteFile(manifestFile, []byte(manifest))); err != nil {
-		return nil, err
-	}
-	objects, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, ".")
-	if err != nil {
-		return nil, err
-	}
-	return objects.AsYaml()
 }

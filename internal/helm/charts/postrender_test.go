@@ -50,6 +50,33 @@ func TestCommandThenPatches(t *testing.T) {
 	assert.Len(t, sums, 4, "the digest follows the files and the patches")
 }
 
+func TestPatchesLeaveTheRestAsHelmReadsIt(t *testing.T) {
+	l, r := newCheckout(t, nil).loader(`chart: ./a, patches: [
+		{patch: {apiVersion: a/v1, kind: A, metadata: {name: a}, spec: {count: 2, text: "yes"}}},
+		{target: {kind: A}, patch: [{op: add, path: /spec/added, value: "on"}]}]`)
+	run, _, err := l.PostRenderer(r)
+	require.NoError(t, err)
+	const header = "---\n# Source: app/templates/a.yaml\napiVersion: a/v1\nkind: A\nmetadata:\n  name: a\nspec:\n"
+	output, err := run(t.Context(), header+"  {count: one, text: 1, flag: yes, word: 'no', day: 2027-01-02, big: 10000000000, odd: \"<\\t😀>\"}")
+	require.NoError(t, err)
+	assert.Equal(t, header+`  added: "on"
+  big: 10000000000
+  count: 2
+  day: "2027-01-02"
+  flag: true
+  odd: "<\t\U0001F600>"
+  text: "yes"
+  word: "no"
+`, output)
+
+	l, r = newCheckout(t, nil).loader("chart: ./a, patches: [{target: {kind: A}, patch: [{op: remove, path: /spec}]}]")
+	run, _, err = l.PostRenderer(r)
+	require.NoError(t, err)
+	output, err = run(t.Context(), "")
+	require.NoError(t, err)
+	assert.Empty(t, output)
+}
+
 func TestPostRenderFaults(t *testing.T) {
 	c := newCheckout(t, nil)
 	c.top = `postRenderers: {fails: {command: sh, args: [-c, "echo why >&2; exit 3"]}, silent: {command: "true"}, endless: {command: "yes"}, gone: {command: ./gone}}`

@@ -154,8 +154,8 @@ func TestRemoteDependencies(t *testing.T) {
 			s.publish(packaged("db", version, ""))
 		}
 		s.write(files{
-			"a/Chart.yaml": chartYAML("a", "1.0.0", "name: b, version: 1.0.0, repository: 'file://../b'"),
-			"b/Chart.yaml": chartYAML("b", "1.0.0", fmt.Sprintf("name: db, version: ^1, repository: %q", s.url)),
+			"a/Chart.yaml": chartYAML("a", "name: b, version: 1.0.0, repository: 'file://../b'"),
+			"b/Chart.yaml": chartYAML("b", fmt.Sprintf("name: db, version: ^1, repository: %q", s.url)),
 		})
 		lock := func(version string) {
 			s.write(files{"b/Chart.lock": "dependencies: [{name: db, version: " + version + "}]"})
@@ -184,7 +184,7 @@ func TestRemoteDependencies(t *testing.T) {
 
 func TestAliasesOfOneDependency(t *testing.T) {
 	r := newRepository(t, chartserver.Options{}, packaged("db", "1.0.0", ""), packaged("db", "2.0.0", ""))
-	c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a", "1.0.0",
+	c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a",
 		"name: db, alias: old, version: ^1, repository: '@named'", "name: db, alias: new, version: ^2, repository: 'alias:named'",
 		"name: db, alias: same, version: 2.0.0, repository: '@named'")})
 	c.top = "repositories: {named: '" + r.URL + "'}"
@@ -193,7 +193,7 @@ func TestAliasesOfOneDependency(t *testing.T) {
 
 func TestArchiveWithoutItsDependency(t *testing.T) {
 	r := newRepository(t, chartserver.Options{}, packaged("db", "1.0.0", ""))
-	r.Publish(chartserver.NewChart("app", "1.0.0", files{"Chart.yaml": chartYAML("app", "1.0.0", "name: db, version: ^1, repository: '"+r.URL+"'")}))
+	r.Publish(chartserver.NewChart("app", "1.0.0", files{"Chart.yaml": chartYAML("app", "name: db, version: ^1, repository: '"+r.URL+"'")}))
 	c, release := newCheckout(t, nil), "chart: app, repository: '"+r.URL+"'"
 	c.refuses(release, "dependency db: it is listed in Chart.yaml, but missing in charts/")
 	assert.Equal(t, "app@1.0.0(db@1.0.0)", shape(c.load(release+", dependencyUpdate: true").Clone()))

@@ -34,12 +34,12 @@ func (c *checkout) violations(release, text string) ([]string, error) {
 
 func TestViolationsNeverQuoteValues(t *testing.T) {
 	c := newCheckout(t, files{
-		"a/Chart.yaml": chartYAML("a", "1.0.0", "name: db, version: 1.0.0, alias: store, condition: store.enabled"),
+		"a/Chart.yaml": chartYAML("a", "name: db, version: 1.0.0, alias: store, condition: store.enabled"),
 		"a/values.schema.json": `{"$schema": "http://json-schema.org/draft-07/schema#", "required": ["image"], "properties": {
 			"a": {"pattern": "^x", "minLength": 20, "format": "ipv4"}, "b": {"enum": ["x", 1]}, "c": {"maximum": 1.5},
 			"d": {"items": {"properties": {"0": {"type": "integer"}}, "additionalProperties": false}},
 			"e": {"anyOf": [{"const": "x"}, {"maxLength": 2}]}, "f": {"uniqueItems": true}, "g": {"minLength": 20, "pattern": "^x"}}}`,
-		"a/charts/db/Chart.yaml":         chartYAML("db", "1.0.0"),
+		"a/charts/db/Chart.yaml":         chartYAML("db"),
 		"a/charts/db/values.schema.json": `{"properties": {"port": {"minimum": 1024}}}`,
 	})
 	got, err := c.violations("chart: ./a",
@@ -72,7 +72,7 @@ func TestSchemaRefsAreConfined(t *testing.T) {
 	allowed.Handle("moved.json", http.RedirectHandler(other.URL+"/b.json", http.StatusFound))
 	outside := filepath.Join(newCheckout(t, files{"b.json": needsB}).root, "b.json")
 
-	c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a", "1.0.0"), "a/schemas/b.json": needsB, "b.json": needsB})
+	c := newCheckout(t, files{"a/Chart.yaml": chartYAML("a"), "a/schemas/b.json": needsB, "b.json": needsB})
 	c.symlink("link.json", outside)
 	c.top = "schemaHosts: ['" + strings.TrimPrefix(allowed.URL, "http://") + "']"
 	for ref, want := range map[string]string{
@@ -100,10 +100,10 @@ func TestSchemaRefsAreConfined(t *testing.T) {
 
 func TestLint(t *testing.T) {
 	loaded := newCheckout(t, files{
-		"a/Chart.yaml":       chartYAML("a", "1.0.0", "name: lib, version: 1.0.0, repository: 'file://../lib'"),
+		"a/Chart.yaml":       chartYAML("a", "name: lib, version: 1.0.0, repository: 'file://../lib'"),
 		"a/.helmignore":      "charts/",
 		"a/templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ include \"name\" . }}\n",
-		"lib/Chart.yaml":     chartYAML("lib", "1.0.0"), "lib/templates/_name.tpl": `{{ define "name" }}{{ .Values.name }}{{ end }}`,
+		"lib/Chart.yaml":     chartYAML("lib"), "lib/templates/_name.tpl": `{{ define "name" }}{{ .Values.name }}{{ end }}`,
 	}).load("chart: ./a")
 	for name, want := range map[string][2]int{"good": {0, 0}, "Not_A_Name": {0, 1}, "a: b: c": {1, 0}} {
 		errs, warnings, err := loaded.Lint(map[string]any{"name": name}, "ns", "v1.34.0")
