@@ -13,8 +13,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxErrors is how many faults one load reports.
-const maxErrors = 50
+const (
+	// maxErrors is how many faults one load reports.
+	maxErrors = 50
+	// maxEntries limits the releases, and every other list or map outside values.
+	maxEntries = 10_000
+)
 
 // A decoder fills the config's types from YAML nodes. Unlike the YAML library's own, it reports
 // every fault by line in the config's terms, and remembers where each setting was written.
@@ -33,7 +37,7 @@ type customDecoder interface {
 }
 
 func (d *decoder) failAt(line int, format string, args ...any) {
-	if len(d.faults) == maxErrors {
+	if d.full() {
 		return
 	}
 	fault := &Error{d.file, line, fmt.Sprintf(format, args...)}
@@ -50,6 +54,9 @@ func (d *decoder) fail(place, format string, args ...any) {
 	}
 	d.failAt(line, "%s: %s", cmp.Or(place, "the file"), fmt.Sprintf(format, args...))
 }
+
+// full reports that no more faults will be kept, so that none is worth looking for.
+func (d *decoder) full() bool { return len(d.faults) == maxErrors }
 
 func (d *decoder) written(place string) bool { return d.lines[place] != 0 }
 
@@ -113,9 +120,16 @@ func (d *decoder) expect(n *yaml.Node, kind yaml.Kind, place string) bool {
 	return n.Kind == kind
 }
 
+func (d *decoder) fits(entries int, place string) bool {
+	if entries > maxEntries {
+		d.fail(place, "more than the limit of %d entries", maxEntries)
+	}
+	return entries <= maxEntries
+}
+
 // each visits the items of a list.
 func (d *decoder) each(n *yaml.Node, place string, visit func(n *yaml.Node, place string)) {
-	if isNull(n) || !d.expect(n, yaml.SequenceNode, place) {
+	if isNull(n) || !d.expect(n, yaml.SequenceNode, place) || !d.fits(len(n.Content), place) {
 		return
 	}
 	for i, element := range n.Content {
@@ -125,7 +139,7 @@ func (d *decoder) each(n *yaml.Node, place string, visit func(n *yaml.Node, plac
 }
 
 func (d *decoder) mapping(n *yaml.Node, v reflect.Value, place string) {
-	if !d.expect(n, yaml.MappingNode, place) {
+	if !d.expect(n, yaml.MappingNode, place) || !d.fits(len(n.Content)/2, place) {
 		return
 	}
 	v.Set(reflect.MakeMap(v.Type()))
@@ -151,7 +165,7 @@ func (d *decoder) fields(n *yaml.Node, v reflect.Value, place string) {
 			d.lines[child(place, key)] = e.key.Line
 			d.decode(e.value, field, child(place, key))
 		case place == "" && strings.HasPrefix(key, "x-"):
-		case len(d.faults) < maxErrors:
+		case !d.full():
 			d.failAt(e.key.Line, "unknown key %q%s", key, suggest(key, slices.Sorted(maps.Keys(known))))
 		}
 	}

@@ -19,6 +19,9 @@ func (c *Config) link(d *decoder) {
 	}
 	for i, r := range c.Releases {
 		depend := func(ref, place string) Key {
+			if d.full() {
+				return Key{}
+			}
 			source, err := c.dependency(r, ref, byName[ref[strings.LastIndex(ref, "/")+1:]])
 			if err != nil {
 				d.fail(place, "%v", err)

@@ -237,6 +237,10 @@ func TestLimits(t *testing.T) {
 
 	_, err := parse(t, release("set: [{value: 1, name: 'a"+strings.Repeat("[65536]", 20)+"'}]"))
 	require.ErrorContains(t, err, "list indexes add up")
+	_, err = parse(t, release("needs: ["+strings.Repeat("a, ", maxEntries+1)+"]"))
+	require.ErrorContains(t, err, "more than the limit of 10000 entries")
+	_, err = parse(t, release("needs: ["+strings.Repeat("a, ", maxEntries)+"]"))
+	require.Len(t, Errors(err), maxErrors)
 	_, err = Load(writeTree(t, map[string]string{"helmbot.yaml": strings.Repeat("#", MaxFileSize+1)}), "helmbot.yaml")
 	require.ErrorContains(t, err, "larger than the limit of 5 MiB")
 }

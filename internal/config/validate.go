@@ -226,7 +226,7 @@ func (d *decoder) oneOf(value, place string, allowed ...string) {
 
 func (d *decoder) known(name, place, what string, names []string) bool {
 	found := slices.Contains(names, name)
-	if !found {
+	if !found && !d.full() {
 		d.fail(place, "no %s is named %q%s", what, name, suggest(name, names))
 	}
 	return found
