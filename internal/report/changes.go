@@ -38,6 +38,9 @@ func groups(r *plan.Release) []group {
 			own = append(own, o)
 		}
 	}
+	// New objects are long and seldom surprising, so they must not bury the rest.
+	order := []plan.ObjectAction{plan.Delete, plan.Keep, plan.Update, plan.Create}
+	slices.SortStableFunc(own, func(a, b plan.Object) int { return slices.Index(order, a.Action) - slices.Index(order, b.Action) })
 	all := []group{
 		fold(r, "", own),
 		fold(r, "Drift: changes made in the cluster that an apply undoes", drift),
@@ -120,6 +123,11 @@ func objectName(r *plan.Release, o plan.Object) string {
 	return name
 }
 
+// unchecked reports whether the apply will send an object that the server has not seen.
+func unchecked(o plan.Object) bool {
+	return !o.ServerChecked && (o.Action == plan.Create || o.Action == plan.Update) && (!o.Hook || o.Runs)
+}
+
 // remarks are what there is to say about an object beside its action, as plain text.
 func remarks(o plan.Object) string {
 	var parts []string
@@ -133,8 +141,7 @@ func remarks(o plan.Object) string {
 	switch {
 	case o.Action == plan.Keep && o.Note == "":
 		parts = append(parts, "left in the cluster, no longer managed")
-	case o.Action == plan.Keep, o.Action == plan.Delete:
-	case !o.ServerChecked && (!o.Hook || o.Runs):
+	case unchecked(o):
 		parts = append(parts, "not checked by the server")
 	}
 	if o.Note != "" {

@@ -22,19 +22,21 @@ type markdown struct {
 
 func (m markdown) name(r *plan.Release) string { return "**" + Code(m.label(r)) + "**" }
 
-// finding is a list item: the message's first line as prose, and any others as a block under it.
+// finding is a list item. Further lines go in a block, except a single one: a block does not wrap.
 func finding(subject string, f plan.Finding) item {
 	if at := location(f); at != "" && !strings.Contains(f.Message, at) {
 		subject = strings.TrimSpace(subject + " " + Code(at))
 	}
-	if subject == "" {
-		subject = "**Error**"
+	if subject != "" {
+		subject += ": "
 	}
 	render := func(message string) string {
 		first, rest, _ := strings.Cut(strings.TrimSpace(message), "\n")
-		text := "- " + subject + ": " + Prose(first) + "\n"
-		if rest != "" {
+		text := "- " + subject + Prose(first) + "\n"
+		if strings.Contains(rest, "\n") {
 			text += indent(Fence("text", rest), "  ")
+		} else if rest != "" {
+			text += "  ↳ " + Prose(rest) + "\n"
 		}
 		return text
 	}
@@ -45,69 +47,83 @@ func indent(text, prefix string) string {
 	return prefix + strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "\n"+prefix) + "\n"
 }
 
+// findings lists what of returns for each release. Releases with the very same finding, as those
+// of one chart often have, share a line.
+func (m markdown) findings(of func(*plan.Release) []plan.Finding) []item {
+	const named = 10
+	var order []plan.Finding
+	names := map[plan.Finding][]string{}
+	for _, r := range m.releases {
+		for _, f := range of(r) {
+			if names[f] == nil {
+				order = append(order, f)
+			}
+			names[f] = append(names[f], m.name(r))
+		}
+	}
+	items := make([]item, len(order))
+	for i, f := range order {
+		items[i] = finding(strings.Join(names[f], ", "), f)
+		if rest := len(names[f]) - named; rest > 0 {
+			items[i].short = finding(strings.Join(names[f][:named], ", ")+" and "+Plural(rest, "more release"), f).short
+		}
+	}
+	return items
+}
+
 func (m markdown) errors(problems []plan.Finding) section {
 	s := section{rank: rankEssential, head: "#### Errors\n\n", noun: "error"}
 	for _, f := range problems {
 		s.items = append(s.items, finding("", f))
 	}
-	for _, r := range m.releases {
-		for _, f := range r.Errors {
-			s.items = append(s.items, finding(m.name(r), f))
-		}
-	}
+	s.items = append(s.items, m.findings(func(r *plan.Release) []plan.Finding { return r.Errors })...)
 	return s
 }
 
-// deletions has a line for every deleted object: the plan's own words where it has some.
-func (m markdown) deletions() section {
-	s := section{rank: rankEssential, head: "#### ⚠️ Deletions\n\n", noun: "deletion"}
-	for _, r := range m.releases {
-		told := map[string]bool{}
-		for _, f := range r.Consequences {
-			if f.Code == plan.CodeDelete {
-				s.items, told[f.Object] = append(s.items, finding(m.name(r), f)), true
-			}
-		}
-		for _, o := range r.Objects {
-			if o.Action == plan.Delete && !o.Hook && !told[o.Kind+"/"+o.Name] {
-				s.items = append(s.items, whole(fmt.Sprintf("- %s: %s is deleted\n", m.name(r), Code(objectName(r, o)))))
-			}
+func isDeletion(f plan.Finding) bool { return f.Code == plan.CodeDelete }
+
+// deletionsOf has a finding for every deleted object: the plan's own where it has one.
+func deletionsOf(r *plan.Release) []plan.Finding {
+	var all []plan.Finding
+	told := map[string]bool{}
+	for _, f := range r.Consequences {
+		if isDeletion(f) {
+			all, told[f.Object] = append(all, f), true
 		}
 	}
-	return s
+	for _, o := range r.Objects {
+		if o.Action == plan.Delete && !o.Hook && !told[o.Kind+"/"+o.Name] {
+			all = append(all, plan.Finding{Message: "deletes " + objectName(r, o)})
+		}
+	}
+	return all
+}
+
+func (m markdown) deletions() section {
+	return section{rank: rankEssential, head: "#### ⚠️ Deletions\n\n", noun: "deletion", items: m.findings(deletionsOf)}
 }
 
 func (m markdown) consequences() section {
-	s := section{rank: rankFinding, head: "#### Consequences\n\n", noun: "consequence"}
-	for _, r := range m.releases {
-		for _, f := range r.Consequences {
-			if f.Code != plan.CodeDelete {
-				s.items = append(s.items, finding(m.name(r), f))
-			}
-		}
-	}
-	return s
+	items := m.findings(func(r *plan.Release) []plan.Finding {
+		return slices.DeleteFunc(slices.Clone(r.Consequences), isDeletion)
+	})
+	return section{rank: rankFinding, head: "#### Consequences\n\n", noun: "consequence", items: items}
 }
 
 func (m markdown) warnings() section {
-	s := section{rank: rankFinding, head: "#### Warnings\n\n", noun: "warning"}
-	for _, r := range m.releases {
-		for _, f := range r.Warnings {
-			s.items = append(s.items, finding(m.name(r), f))
-		}
-	}
-	return s
+	items := m.findings(func(r *plan.Release) []plan.Finding { return r.Warnings })
+	return section{rank: rankFinding, head: "#### Warnings\n\n", noun: "warning", items: items}
 }
 
-// tables lists the releases. Many unchanged ones get a folded table of their own.
-func (m markdown) tables() []section {
+// tables lists the releases under a heading, if any. Many unchanged ones get a folded table of their own.
+func (m markdown) tables(heading string) []section {
 	const inline = 5
 	head := tableHead("Release", "Action", "Chart", "App", "Revision", "Status", "Deployed")
-	active := section{rank: rankEssential, head: head, noun: "release"}
+	active := section{rank: rankEssential, head: heading + head, noun: "release"}
 	var rest []item
 	for _, r := range m.releases {
 		f := factsOf(r)
-		line := whole(row(Code(m.label(r)), actionCell(r), Code(f.chart), Code(f.app), f.revision, Prose(f.status), f.deployed))
+		line := whole(row(Code(m.label(r)), actionCell(r), Prose(f.chart), Prose(f.app), f.revision, Prose(f.status), f.deployed))
 		if quiet(r) {
 			rest = append(rest, line)
 		} else {
@@ -129,8 +145,8 @@ func actionCell(r *plan.Release) string {
 		return "❌ error"
 	case len(r.Errors) > 0:
 		return "❌ " + s
-	case s == "to uninstall":
-		return "⚠️ **uninstall**"
+	case s == "to uninstall", s == orphaned:
+		return "⚠️ **" + strings.TrimPrefix(s, "to ") + "**"
 	default:
 		return strings.TrimPrefix(s, "to ")
 	}
@@ -142,14 +158,10 @@ func folded(summary, noun string) section {
 
 // details is a release's reasons and diffs, folded.
 func (m markdown) details(r *plan.Release) section {
-	counts := objectCounts(r)
 	if len(r.Objects) == 0 && (!r.Changed() || len(r.Errors) > 0) {
 		return section{}
 	}
-	if counts == "" {
-		counts = "no object changes"
-	}
-	s := folded("Diff of "+htmlCode(m.label(r))+": "+counts, "change")
+	s := folded("Diff of "+htmlCode(m.label(r))+": "+contents(r), "change")
 	if len(r.Reasons) > 0 {
 		s.items = append(s.items, whole("Why: "+Prose(strings.Join(r.Reasons, "; "))+".\n\n"))
 	}
@@ -170,6 +182,21 @@ func (m markdown) details(r *plan.Release) section {
 	return s
 }
 
+// contents tells a reader what unfolding a release's diff will show.
+func contents(r *plan.Release) string {
+	text := objectCounts(r)
+	if slices.ContainsFunc(r.Objects, func(o plan.Object) bool { return o.Hook }) {
+		text = strings.TrimPrefix(text+", hooks", ", ")
+	}
+	switch {
+	case text == "":
+		return "no object changes"
+	case r.Result == "" && slices.ContainsFunc(r.Objects, unchecked):
+		return text + " (not all checked by the server)"
+	}
+	return text
+}
+
 func objectItem(r *plan.Release, o plan.Object) item {
 	head := "**" + string(o.Action) + "** " + Code(objectName(r, o))
 	if text := remarks(o); text != "" {
@@ -183,8 +210,8 @@ func objectItem(r *plan.Release, o plan.Object) item {
 }
 
 func (m markdown) others(releases []*plan.Release) section {
-	s := folded("Out of date for other reasons: "+Plural(len(releases), "release"), "release")
-	s.rank = rankFinding
+	s := folded("Not changed here, but out of date: "+Plural(len(releases), "release"), "release")
+	s.rank, s.head = rankFinding, s.head+"Any merge applies these too, unless another pull request holds them.\n\n"
 	for _, r := range releases {
 		why := slices.Clone(r.Reasons)
 		if r.Deployed != nil && r.Deployed.HeldBy != 0 {

@@ -74,14 +74,17 @@ func (p Page) Render(limit int) string {
 
 func (p Page) sections() []section {
 	m := markdown{releases: p.Plan.Releases, label: labeler(slices.Concat(p.Plan.Releases, p.Others))}
-	sections := []section{paragraph(p.heading()), m.errors(p.Problems)}
+	findings := []section{m.errors(p.Problems)}
 	if !p.Brief {
-		sections = append(sections, m.deletions(), m.consequences())
+		findings = append(findings, m.deletions(), m.consequences(), m.warnings())
 	}
-	sections = append(sections, notes(p.Notes))
-	sections = append(sections, m.tables()...)
+	// Without a heading of its own, the table would seem to belong to the one above.
+	heading := ""
+	if totalSize(findings) > 0 {
+		heading = "#### Releases\n\n"
+	}
+	sections := slices.Concat([]section{paragraph(p.heading())}, findings, []section{notes(p.Notes)}, m.tables(heading))
 	if !p.Brief {
-		sections = append(sections, m.warnings())
 		for _, r := range p.Plan.Releases {
 			sections = append(sections, m.details(r))
 		}

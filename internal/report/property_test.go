@@ -108,7 +108,7 @@ func assertStructure(t *rapid.T, out string) (rows int, last string) {
 			open += strings.Count(html, "<details>") - strings.Count(html, "</details>")
 			require.Contains(t, []int{0, 1}, open)
 		case *ast.Heading:
-			require.Regexp(t, `Plan: |^(Errors|⚠️ Deletions|Consequences|Warnings|Hooks)$`, string(n.Lines().Value(source)))
+			require.Regexp(t, `Plan: |^(Errors|⚠️ Deletions|Consequences|Warnings|Releases|Hooks)$`, string(n.Lines().Value(source)))
 		case *east.TableRow:
 			rows++
 		case *ast.Link, *ast.AutoLink, *ast.Image, *ast.RawHTML, *ast.CodeBlock, *ast.ThematicBreak, *east.Strikethrough:

@@ -148,7 +148,7 @@ func TestAnOversizedPageKeepsWhatMatters(t *testing.T) {
 	out := page.Render(65536)
 	assert.LessOrEqual(t, len(out), 65536)
 	for _, kept := range []string{
-		"2 with errors, 1 to upgrade", "start of a long error", "nil pointer evaluating", "`Namespace/last` is deleted",
+		"2 with errors, 1 to upgrade", "start of a long error", "nil pointer evaluating", "deletes `Namespace/last`",
 		"7 → (pending)", "+image: api:2.0", "more lines", "[the rest]", "How to apply.",
 	} {
 		assert.Contains(t, out, kept)
@@ -160,12 +160,14 @@ func TestManyReleasesShareThePage(t *testing.T) {
 	p := &plan.Plan{}
 	for i := range 2000 {
 		r := *samplePlan().Releases[1]
-		r.Name, r.Errors = fmt.Sprint("api-", i), []plan.Finding{{Message: "it broke"}}
+		r.Name, r.Errors = fmt.Sprint("api-", i), []plan.Finding{{Message: "all broke"}, {Message: fmt.Sprint("broke at ", i)}}
+		r.Objects = append(r.Objects, plan.Object{Kind: "Secret", Name: r.Name, Action: plan.Delete})
 		p.Releases = append(p.Releases, &r)
 	}
 	out := Page{Title: "Plan", Plan: p}.Render(65536)
 	assert.LessOrEqual(t, len(out), 65536)
 	assert.Contains(t, out, "2000 with errors")
+	assert.Contains(t, out, "and 1990 more releases: all broke")
 	for _, noun := range []string{"errors", "deletions", "releases"} {
 		assert.Regexp(t, `… and \d+ more `+noun, out)
 	}

@@ -10,7 +10,10 @@ import (
 	"github.com/OWNER/helmbot/internal/plan"
 )
 
-const pending = "(pending)"
+const (
+	pending  = "(pending)"
+	orphaned = "left running"
+)
 
 // Verdict counts a plan's releases on one line, such as "1 with errors, 2 to upgrade".
 func Verdict(p *plan.Plan) string {
@@ -19,11 +22,14 @@ func Verdict(p *plan.Plan) string {
 		counts[state(r)]++
 	}
 	verdict := tally(counts, "failed", "refused", "skipped", "with errors",
-		"installed", "upgraded", "uninstalled", "to install", "to upgrade", "to uninstall")
-	if verdict == "" {
-		return "no changes"
+		"installed", "upgraded", "uninstalled", "to install", "to upgrade", "to uninstall", orphaned)
+	switch {
+	case verdict != "":
+		return verdict
+	case len(p.Releases) > 0 && p.Releases[0].Result != "":
+		return "already up to date"
 	}
-	return verdict
+	return "no changes"
 }
 
 func tally(counts map[string]int, order ...string) string {
@@ -43,6 +49,8 @@ func state(r *plan.Release) string {
 		return string(r.Result)
 	case len(r.Errors) > 0:
 		return "with errors"
+	case slices.ContainsFunc(r.Warnings, func(f plan.Finding) bool { return f.Code == plan.CodeOrphaned }):
+		return orphaned
 	case !r.Changed(), r.Result == plan.Unchanged:
 		return "unchanged"
 	case r.Result == plan.Applied:
@@ -117,8 +125,11 @@ func factsOf(r *plan.Release) facts {
 	if was.Chart.Name != "" && was.Chart.Name != name {
 		f.chart = transition(was.Chart.Name+" "+was.Chart.Version, name+" "+r.Chart.Version)
 	}
-	if r.Metadata.Pending {
+	switch {
+	case r.Metadata.Pending && r.Result == "":
 		f.revision, f.status, f.deployed = pending, pending, pending
+	case r.Metadata.Pending && r.Deployed != nil: // The apply did not get to it.
+		f.status, f.deployed = was.Status, timestamp(was.At)
 	}
 	if r.Metadata.Revision != nil {
 		f.revision = strconv.Itoa(*r.Metadata.Revision)
