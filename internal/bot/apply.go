@@ -101,7 +101,7 @@ func (b *Bot) checkTargets(ctx context.Context, r *review, targets *plan.Plan, s
 	var moved []string
 	for _, release := range targets.Releases {
 		if len(release.Errors) > 0 {
-			moved = append(moved, fmt.Sprintf("- %s: its plan has an error: %s", name(release.Key()), report.Prose(release.Errors[0].Message)))
+			moved = append(moved, fmt.Sprintf("- %s: its plan has errors.", name(release.Key())))
 		} else if why := seen.difference(release); why != "" {
 			moved = append(moved, fmt.Sprintf("- %s: %s.", name(release.Key()), why))
 		}

@@ -29,8 +29,10 @@ func (b *Bot) detect(ctx context.Context) error {
 	}
 	p, err := b.propose(ctx, base, head)
 	switch {
-	case err != nil: // Each cluster's job will report it.
-		return b.detectAll(ctx)
+	case err != nil && b.detectAll(ctx) == nil:
+		return nil // Each cluster's job will report the error.
+	case err != nil:
+		return err
 	case e.Name == github.EventComment, pull.Untrusted(), e.Action == "closed":
 		b.setClusters(slices.Collect(maps.Keys(p.config.Clusters)))
 		return nil

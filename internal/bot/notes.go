@@ -112,8 +112,12 @@ func (b *Bot) advice(r *review, shown *plan.Plan) string {
 		}
 	}
 	switch {
+	case slices.ContainsFunc(shown.Releases, func(p *plan.Release) bool { return p.Result != "" && len(p.Errors) > 0 }):
+		return fmt.Sprintf("**Next:** remove the cause and comment `/apply` again, or `/revert` to go back to %s.", b.branch())
 	case shown.Failed():
 		return "**Next:** push a fix, or comment `/plan` to try again."
+	case len(holdNotes(shown, r.holders)) > 0:
+		return "**Next:** wait for the hold to end, then comment `/plan`. Until then neither `/apply` nor a merge can deploy a held release."
 	case len(ways) == 0 && slices.ContainsFunc(shown.Releases, func(p *plan.Release) bool { return holds(p, r.pull.Number) }):
 		return fmt.Sprintf("**Next:** merge. Until then this pull request holds what it applied; `/revert` goes back to %s.", b.branch())
 	}

@@ -117,10 +117,6 @@ func statusOf(name string, page report.Page, url string) github.Status {
 	return s
 }
 
-func nothingToApply() github.Status {
-	return github.Status{Context: statusApply, State: github.Success, Description: "nothing to apply"}
-}
-
 // outputs are the step's outputs. They are written whatever the event, so that fromJSON never fails.
 type outputs struct {
 	plan *plan.Plan

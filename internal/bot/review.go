@@ -68,7 +68,7 @@ func (r *review) absorb(result *plan.Plan) {
 // planPage lays a review out for the pull request's comment.
 func (b *Bot) planPage(r *review) report.Page {
 	page := b.page("Helm plan", r.all.Only(r.shows))
-	page.Context = fmt.Sprintf("Commit %s merged into %s at %s.", short(r.head), report.Code(r.pull.Base), short(r.base))
+	page.Context = fmt.Sprintf("Planned for commit %s on top of %s at %s.", short(r.head), report.Code(r.pull.Base), short(r.base))
 	for _, release := range r.all.Releases {
 		if !r.shows(release) && outstanding(release) {
 			page.Others = append(page.Others, release)
@@ -84,9 +84,15 @@ func (b *Bot) planStatuses(ctx context.Context, commit string, own report.Page, 
 	if err := b.setStatus(ctx, commit, statusOf(statusPlan, own, url)); err != nil {
 		return err
 	}
-	// Where the apply status is required, it must appear although no /apply will come.
-	if own.Failed() || own.Plan.Changed() {
+	status := github.Status{Context: statusApply, State: github.Success, Description: "nothing to apply"}
+	switch {
+	case !own.Failed() && !own.Plan.Changed():
+		// Where this status is required, it must appear although no /apply will come.
+	case b.job.Event.Retargeted:
+		// It may have succeeded against the earlier base.
+		status.State, status.Description = github.Pending, "not applied"
+	default:
 		return nil
 	}
-	return b.setStatus(ctx, commit, nothingToApply())
+	return b.setStatus(ctx, commit, status)
 }

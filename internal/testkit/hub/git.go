@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/http"
-	"net/http/cgi" //nolint:gosec // The advisory is for Go before 1.6.3.
+	"net/http/cgi"
 	"os"
 	"os/exec"
 	"slices"
@@ -34,7 +34,7 @@ func gitEnv() []string {
 }
 
 func (h *Hub) git(stdin string, args ...string) (string, error) {
-	cmd := exec.Command("git", append([]string{"--git-dir", h.GitDir()}, args...)...) //nolint:noctx // Local and brief.
+	cmd := exec.Command("git", append([]string{"--git-dir", h.GitDir()}, args...)...)
 	date := fmt.Sprintf("%d +0000", epoch().Unix()+int64(h.commits))
 	cmd.Env = gitEnv()
 	for _, who := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
