@@ -53,7 +53,7 @@ func runJob(ctx context.Context, a *app, runner *github.Runner, job github.Job) 
 	if err := errors.Join(in.errs...); err != nil {
 		return err
 	}
-	api, err := github.NewClient(job.APIURL, job.Repository, credentials, runner.Mask)
+	api, err := github.NewClient(job.APIURL, job.Repository, credentials, runner)
 	if err != nil {
 		return err
 	}

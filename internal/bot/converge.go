@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -54,7 +55,7 @@ func (b *Bot) converge(ctx context.Context, aim func(commit string, cfg *config.
 		if last != nil {
 			keepApplied(c.result, last.result)
 		}
-		if last = c; !c.overtaken || ctx.Err() != nil {
+		if last = c; !c.overtaken {
 			break
 		}
 		b.log("The default branch has moved; going on with its new tip.")
@@ -90,10 +91,8 @@ func (b *Bot) attempt(ctx context.Context, aim func(string, *config.Config) (goa
 		return nil, err
 	}
 	g.origin.Commit = commit
-	opts := b.planning(cfg, g.origin)
-	opts.Pins = b.pins(ctx, cfg, g.reviewed)
-	c := &converged{commit: commit, config: cfg, planner: plan.New(opts)}
-	if c.result, c.notes, err = b.planAroundHolds(ctx, c.planner, g); err != nil || b.opts.Mode == ModePlan {
+	c, err := b.planGoal(ctx, cfg, g)
+	if err != nil || b.opts.Mode == ModePlan {
 		return c, err
 	}
 	var overtaken atomic.Bool
@@ -110,6 +109,25 @@ func (b *Bot) attempt(ctx context.Context, aim func(string, *config.Config) (goa
 	c.result = b.deploy(ctx, c.planner, c.result, commit, apply.Options{Gate: gate})
 	c.overtaken = overtaken.Load()
 	return c, nil
+}
+
+// planGoal plans a goal with the reviewed versions of its remote charts.
+func (b *Bot) planGoal(ctx context.Context, cfg *config.Config, g goal) (c *converged, err error) {
+	opts := b.planning(cfg, g.origin)
+	opts.Pins = b.pins(ctx, cfg, g.reviewed)
+	c = &converged{commit: g.origin.Commit, config: cfg, planner: plan.New(opts)}
+	if c.result, c.notes, err = b.planAroundHolds(ctx, c.planner, g); err != nil {
+		return nil, err
+	}
+	more, err := b.earlierPins(ctx, c.planner, c.result)
+	if err != nil || len(more) == 0 {
+		return c, err
+	}
+	maps.Copy(more, opts.Pins)
+	opts.Pins = more
+	c.planner = plan.New(opts)
+	c.result, c.notes, err = b.planAroundHolds(ctx, c.planner, g)
+	return c, err
 }
 
 // planAroundHolds plans a goal without the releases that differ only because an open pull request

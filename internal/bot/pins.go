@@ -2,11 +2,13 @@ package bot
 
 import (
 	"context"
+	"slices"
 
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/git"
+	"github.com/OWNER/helmbot/internal/github"
 	"github.com/OWNER/helmbot/internal/plan"
 )
 
@@ -38,18 +40,55 @@ func (b *Bot) pins(ctx context.Context, cfg *config.Config, m marker) map[config
 			pinned = append(pinned, r)
 		}
 	}
-	if len(pinned) == 0 {
-		return nil
-	}
 	pins := map[config.Key]plan.Pin{}
 	for _, r := range reader.Status(ctx, pinned).Releases {
 		was := m.Releases[r.Key().String()]
-		done := r.Deployed != nil && r.Deployed.Revision != was.Revision && abridge(r.Deployed.InputDigest) == was.Inputs
-		if was.Version != "" && !done {
+		if deployedSince := revision(r) != was.Revision && runs(r, was.Inputs); !deployedSince {
 			pins[r.Key()] = plan.Pin{Version: was.Version, Digest: was.Digest}
 		}
 	}
 	return pins
+}
+
+// runs reports whether a release is deployed, successfully, from inputs with an abridged digest.
+func runs(r *plan.Release, inputs string) bool {
+	return r.Deployed != nil && r.Deployed.Status == "deployed" && abridge(r.Deployed.InputDigest) == inputs
+}
+
+// earlierPins looks in recently merged pull requests for the reviewed versions of remote charts that
+// a plan would deploy unpinned: the job of the merge that asked for them may be late, or have failed.
+func (b *Bot) earlierPins(ctx context.Context, planner *plan.Planner, planned *plan.Plan) (map[config.Key]plan.Pin, error) {
+	const lookBack = 20
+	wanted := map[string]string{}
+	for _, r := range planned.Releases {
+		_, pinned := planner.Pins[r.Key()]
+		inputs, loads := abridge(r.InputDigest), r.Action == plan.Install || r.Action == plan.Upgrade
+		if loads && !pinned && !runs(r, inputs) && !planner.Config.Release(r.Key()).LocalChart() {
+			wanted[r.Key().String()] = inputs
+		}
+	}
+	if len(wanted) == 0 || planner.UpdateCharts {
+		return nil, nil
+	}
+	pulls, err := b.api.RecentlyClosed(ctx, b.job.Event.DefaultBranch)
+	if err != nil {
+		return nil, err
+	}
+	pulls = slices.DeleteFunc(pulls, func(p github.Pull) bool { return !p.Merged })
+	found := marker{Releases: map[string]reviewed{}}
+	for i := 0; i < min(len(pulls), lookBack) && len(wanted) > 0; i++ {
+		shown, err := b.shownPlan(ctx, pulls[i].Number)
+		if err != nil {
+			return nil, err
+		}
+		for key, inputs := range wanted {
+			if was := shown.Releases[key]; was.Inputs == inputs {
+				found.Releases[key] = was
+				delete(wanted, key)
+			}
+		}
+	}
+	return b.pins(ctx, planner.Config, found), nil
 }
 
 // allows reports whether a release's version, which may be a range or empty, admits an exact one.

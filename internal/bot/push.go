@@ -69,13 +69,11 @@ func (b *Bot) landing(ctx context.Context, tip string) (*landing, error) {
 		return l, err
 	}
 	for _, pull := range pulls {
-		t, err := b.readThread(ctx, pull.Number)
+		shown, err := b.shownPlan(ctx, pull.Number)
 		if err != nil {
 			return l, err
 		}
-		if shown := t.find(b.marker(kindPlan)); shown != nil {
-			maps.Copy(l.reviewed.Releases, shown.marker.Releases)
-		}
+		maps.Copy(l.reviewed.Releases, shown.Releases)
 	}
 	return l, nil
 }

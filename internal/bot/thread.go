@@ -43,6 +43,18 @@ func (b *Bot) readThread(ctx context.Context, number int) (*thread, error) {
 	return t, nil
 }
 
+// shownPlan returns the marker of this job's plan on a pull request; zero if there is none.
+func (b *Bot) shownPlan(ctx context.Context, number int) (marker, error) {
+	t, err := b.readThread(ctx, number)
+	if err != nil {
+		return marker{}, err
+	}
+	if shown := t.find(b.marker(kindPlan)); shown != nil {
+		return shown.marker, nil
+	}
+	return marker{}, nil
+}
+
 // find returns the comment that m stands for, or nil.
 func (t *thread) find(m marker) *posted {
 	for _, p := range t.comments {
@@ -72,15 +84,21 @@ func (t *thread) put(ctx context.Context, m marker, render content) (string, err
 	if m.Since = 0; old != nil && m.Head != "" && m.within(old.marker) {
 		m.Since = old.since().Unix()
 	}
-	var comment *github.Comment
-	var err error
 	if old == nil {
-		comment, err = t.api.AddComment(ctx, t.number, body(m, render))
-	} else {
-		comment, err = t.api.EditComment(ctx, old.ID, body(m, render))
+		comment, err := t.api.AddComment(ctx, t.number, body(m, render))
+		if err != nil {
+			return "", err
+		}
+		return comment.URL, nil
 	}
-	if err != nil {
-		return "", err
+	// Two jobs can each have written it at the same moment. Neither copy may go stale.
+	for _, p := range t.comments {
+		if !p.marker.same(m) {
+			continue
+		}
+		if err := t.api.EditComment(ctx, p.ID, body(m, render)); err != nil {
+			return "", err
+		}
 	}
-	return comment.URL, nil
+	return old.URL, nil
 }

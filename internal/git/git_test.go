@@ -51,9 +51,9 @@ func (f fixture) git(stdin string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// merged fetches main and a branch, and returns the files of their merge.
-func (f fixture) merged(r *Repo, branch string) (hub.Files, error) {
-	commits, err := r.Fetch(f.Context(), true, "refs/heads/main", f.hub.Tip(branch))
+// merged fetches main and topic, and returns the files of their merge.
+func (f fixture) merged(r *Repo) (hub.Files, error) {
+	commits, err := r.Fetch(f.Context(), true, "refs/heads/main", f.hub.Tip("topic"))
 	require.NoError(f, err)
 	tree, err := r.Merge(f.Context(), commits[0], commits[1])
 	if err != nil {
@@ -71,7 +71,7 @@ func TestMergeFetchesAsMuchHistoryAsItNeeds(t *testing.T) {
 	for i := range shallowDepth + 3 {
 		f.commit("main", hub.Files{"a": fmt.Sprint(i)})
 	}
-	files, err := f.merged(f.open(""), "topic")
+	files, err := f.merged(f.open(""))
 	require.NoError(t, err)
 	assert.Equal(t, hub.Files{"a": fmt.Sprint(shallowDepth + 2), "b": "2"}, files)
 }
@@ -90,13 +90,13 @@ func TestAttributesAndMachineSettingsChangeNothing(t *testing.T) {
 	f.commit("main", want)
 	f.commit("topic", hub.Files{"new": "x"})
 	want["new"] = "x"
-	files, err := f.merged(f.open(""), "topic")
+	files, err := f.merged(f.open(""))
 	require.NoError(t, err)
 	assert.Equal(t, want, files)
 
 	f.commit("topic", hub.Files{"text": "theirs\n"})
 	f.commit("main", hub.Files{"text": "ours\n"})
-	_, err = f.merged(f.open(""), "topic")
+	_, err = f.merged(f.open(""))
 	assert.Equal(t, &ConflictError{Files: []string{"text"}}, err)
 	assert.NoFileExists(t, ran)
 }
@@ -143,7 +143,7 @@ func TestACheckoutsObjectsAreNotFetchedAgain(t *testing.T) {
 	received := func(cloneFlags ...string) (bytes int) {
 		checkout, before := t.TempDir(), len(f.hub.Exchanges())
 		f.git("", append([]string{"clone", "--quiet", "--no-checkout", "--single-branch", "file://" + f.hub.GitDir(), checkout}, cloneFlags...)...)
-		files, err := f.merged(f.open(checkout), "topic")
+		files, err := f.merged(f.open(checkout))
 		require.NoError(t, err)
 		assert.Len(t, files, 3)
 		for _, x := range f.hub.Exchanges()[before:] {

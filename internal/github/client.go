@@ -24,9 +24,15 @@ type Client struct {
 	login   string
 }
 
-// NewClient returns a client for repository, given as "owner/name". It makes no request. mask is
-// called with each token that an App is issued, before its first use.
-func NewClient(apiURL, repository string, creds Credentials, mask func(string)) (*Client, error) {
+// Log is the job's log.
+type Log interface {
+	Log(text string)
+	// Mask is given each token that an App is issued, before its first use.
+	Mask(secret string)
+}
+
+// NewClient returns a client for repository, given as "owner/name". It makes no request.
+func NewClient(apiURL, repository string, creds Credentials, log Log) (*Client, error) {
 	owner, repo, _ := strings.Cut(repository, "/")
 	if owner == "" || repo == "" {
 		return nil, fmt.Errorf("repository %q is not of the form owner/name", repository)
@@ -37,10 +43,10 @@ func NewClient(apiURL, repository string, creds Credentials, mask func(string)) 
 	}
 	c := &Client{owner: owner, repo: repo, apiURL: base, token: creds.Token, login: creds.Login}
 	network := buffering(http.DefaultTransport)
-	c.api = c.rest(retrying(c.authenticating(network)))
+	c.api = c.rest(retrying(c.authenticating(network), log))
 	switch {
 	case creds.AppID != 0:
-		c.app, err = newApp(c, retrying(network), creds, mask)
+		c.app, err = newApp(c, retrying(network, log), creds, log.Mask)
 	case creds.Token == "":
 		err = errors.New("no GitHub credentials: set the input token, or app-id and private-key")
 	}

@@ -2,8 +2,10 @@ package github
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -33,7 +35,7 @@ func startHub(t *testing.T) (*hub.Hub, *Client) {
 
 func connect(t *testing.T, url string, creds Credentials) *Client {
 	t.Helper()
-	c, err := NewClient(url, "acme/shop", creds, func(string) {})
+	c, err := NewClient(url, "acme/shop", creds, NewRunner(io.Discard, os.Getenv))
 	require.NoError(t, err)
 	return c
 }
@@ -138,8 +140,8 @@ func TestIdentities(t *testing.T) {
 		"person":     {Token: h.Token("person", hub.AllPermissions())},
 		"other[bot]": {Token: h.Token("other[bot]", hub.AllPermissions()), Login: "other[bot]"},
 	} {
-		var masked []string
-		c, err := NewClient(h.APIURL(), h.Repository, creds, func(token string) { masked = append(masked, token) })
+		var log strings.Builder
+		c, err := NewClient(h.APIURL(), h.Repository, creds, NewRunner(&log, os.Getenv))
 		require.NoError(t, err)
 		_, err = c.AddComment(t.Context(), 1, "by "+login)
 		require.NoError(t, err)
@@ -150,14 +152,14 @@ func TestIdentities(t *testing.T) {
 		if creds.AppID != 0 {
 			token, err := c.Token(t.Context())
 			require.NoError(t, err)
-			assert.Equal(t, []string{token}, masked)
+			assert.Equal(t, "::add-mask::"+token+"\n", log.String())
 		}
 	}
 	_, err = connect(t, h.APIURL(), Credentials{Token: h.Token("third[bot]", hub.AllPermissions())}).AddComment(t.Context(), 1, "x")
 	require.ErrorContains(t, err, "set the action's input bot-login to third[bot]")
 	_, err = connect(t, h.APIURL(), Credentials{AppID: hub.AppID + 1, PrivateKey: key}).Pull(t.Context(), 1)
 	require.ErrorContains(t, err, "authenticate as the GitHub App")
-	_, err = NewClient(h.APIURL(), h.Repository, Credentials{AppID: 1, PrivateKey: "hunter2"}, nil)
+	_, err = NewClient(h.APIURL(), h.Repository, Credentials{AppID: 1, PrivateKey: "hunter2"}, NewRunner(io.Discard, os.Getenv))
 	require.ErrorContains(t, err, "PEM")
 }
 

@@ -73,9 +73,9 @@ func sameFirstLine(a, b string) bool {
 }
 
 // EditComment replaces a comment's body.
-func (c *Client) EditComment(ctx context.Context, id int64, body string) (*Comment, error) {
-	edited, _, err := c.api.Issues.EditComment(ctx, c.owner, c.repo, id, &github.IssueComment{Body: &body})
-	return newComment(edited), failure(err, "edit a comment", "pull-requests: write")
+func (c *Client) EditComment(ctx context.Context, id int64, body string) error {
+	_, _, err := c.api.Issues.EditComment(ctx, c.owner, c.repo, id, &github.IssueComment{Body: &body})
+	return failure(err, "edit a comment", "pull-requests: write")
 }
 
 // Acknowledge puts the "eyes" reaction on a comment.

@@ -73,20 +73,33 @@ func (c *Client) StillOpen(ctx context.Context, numbers []int) (map[int]bool, er
 	return open, failure(err, "list open pull requests", "pull-requests: read")
 }
 
+// RecentlyClosed returns the last hundred or so pull requests into a branch that were closed or
+// merged, the most recently active first.
+func (c *Client) RecentlyClosed(ctx context.Context, branch string) ([]Pull, error) {
+	pulls, _, err := c.api.PullRequests.List(ctx, c.owner, c.repo, &github.PullRequestListOptions{
+		State: "closed", Base: branch, Sort: "updated", Direction: "desc", ListOptions: github.ListOptions{PerPage: pageSize},
+	})
+	return newPulls(pulls), failure(err, "list merged pull requests", "pull-requests: read")
+}
+
+func newPulls(pulls []*github.PullRequest) []Pull {
+	converted := make([]Pull, len(pulls))
+	for i, p := range pulls {
+		converted[i] = newPull(p)
+	}
+	return converted
+}
+
 // MergedAs returns the pull requests that landed on a branch as one of the commits, in the commits'
 // order. Only pushed, which is among them, is also looked up among those merged long ago.
 func (c *Client) MergedAs(ctx context.Context, branch, pushed string, commits []string) ([]Pull, error) {
 	// GitHub's index from commit to pull request lags behind a merge; this list does not.
-	candidates, _, err := c.api.PullRequests.List(ctx, c.owner, c.repo, &github.PullRequestListOptions{
-		State: "closed", Base: branch, Sort: "updated", Direction: "desc", ListOptions: github.ListOptions{PerPage: pageSize},
-	})
+	candidates, err := c.RecentlyClosed(ctx, branch)
 	if err != nil {
-		return nil, failure(err, "list merged pull requests", "pull-requests: read")
+		return nil, err
 	}
 	landedAs := func(commit string) int {
-		return slices.IndexFunc(candidates, func(p *github.PullRequest) bool {
-			return newPull(p).MergeCommit == commit && p.GetBase().GetRef() == branch
-		})
+		return slices.IndexFunc(candidates, func(p Pull) bool { return p.MergeCommit == commit && p.Base == branch })
 	}
 	if landedAs(pushed) < 0 && len(candidates) == pageSize {
 		older, err := all(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
@@ -95,12 +108,12 @@ func (c *Client) MergedAs(ctx context.Context, branch, pushed string, commits []
 		if err != nil {
 			return nil, failure(err, "find the commit's pull request", "pull-requests: read")
 		}
-		candidates = append(candidates, older...)
+		candidates = append(candidates, newPulls(older)...)
 	}
 	var merged []Pull
 	for _, commit := range commits {
-		if i := landedAs(commit); i >= 0 && !slices.Contains(merged, newPull(candidates[i])) {
-			merged = append(merged, newPull(candidates[i]))
+		if i := landedAs(commit); i >= 0 && !slices.Contains(merged, candidates[i]) {
+			merged = append(merged, candidates[i])
 		}
 	}
 	return merged, nil

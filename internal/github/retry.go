@@ -27,13 +27,14 @@ const (
 type unrepeatable struct{}
 
 // retrying repeats requests after rate limits, server errors and lost connections.
-func retrying(next http.RoundTripper) http.RoundTripper {
+func retrying(next http.RoundTripper, log Log) http.RoundTripper {
 	return &retryablehttp.RoundTripper{Client: &retryablehttp.Client{
 		HTTPClient: &http.Client{Transport: next},
 		RetryMax:   retries,
 		CheckRetry: shouldRetry,
 		Backoff: func(_, _ time.Duration, attempt int, resp *http.Response) time.Duration {
 			if wait, limited := rateLimitWait(resp, attempt); limited {
+				log.Log(fmt.Sprintf("Waiting %s for GitHub's rate limit.", wait))
 				return wait
 			}
 			return firstBackoff << attempt

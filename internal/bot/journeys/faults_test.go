@@ -93,3 +93,24 @@ func oneCall(fault hub.Fault, call int) hub.Interceptor {
 		return ""
 	}
 }
+
+func TestJobsThatRunAtOnceDeployTheTipOnce(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	s.pass(hub.Job{Event: s.seed(nil)})
+	var pushes []hub.Event
+	for _, message := range []string{"two", "three", "four"} {
+		pushes = append(pushes, s.event(s.Commit("main", "Change", hub.Files{"values/db.yaml": "message: " + message})))
+	}
+	var jobs sync.WaitGroup
+	for _, push := range pushes {
+		jobs.Go(func() {
+			out, err := s.job(t.Context(), hub.Job{Event: push})
+			assert.NoError(t, err)
+			assert.False(t, out.Failed, out.Log)
+		})
+	}
+	jobs.Wait()
+	s.assertLive("db", "2 four")
+	assert.Len(t, s.State().Deployments, 2)
+}

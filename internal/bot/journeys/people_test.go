@@ -19,7 +19,6 @@ import (
 //	say PR LOGIN TEXT                          \n and \r are line ends, and HEAD is the head's commit
 //	rewrite PR MARKER OLD NEW                  edit one of the bot's comments
 //	amend TEXT                                 edit the latest comment
-//	as-target                                  deliver the latest event as pull_request_target
 //	retarget PR BASE, merge PR METHOD, close PR, enqueue PR, trigger EVENT BRANCH
 func actions() map[string]func(*script, []string) (hub.Event, error) {
 	return map[string]func(*script, []string) (hub.Event, error){
@@ -40,10 +39,7 @@ func actions() map[string]func(*script, []string) (hub.Event, error) {
 			return s.EditComment(comments[len(comments)-1].ID, args[0])
 		},
 		"review": func(s *script, args []string) (hub.Event, error) {
-			return hub.Event{}, s.Review(number(args[0]), args[1], args[2])
-		},
-		"as-target": func(s *script, _ []string) (hub.Event, error) {
-			return hub.Event{Name: "pull_request_target", Ref: "refs/heads/main", Payload: s.events[""].Payload}, nil
+			return s.events[""], s.Review(number(args[0]), args[1], args[2])
 		},
 		"retarget": func(s *script, args []string) (hub.Event, error) { return s.Retarget(number(args[0]), args[1]) },
 		"merge":    func(s *script, args []string) (hub.Event, error) { return s.Merge(number(args[0]), args[1]) },
@@ -57,9 +53,7 @@ func (s *script) act(name string, args []string) error {
 	event, err := actions()[name](s, args)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if event.Name != "" {
-		s.events[""] = event
-	}
+	s.events[""] = event
 	return err
 }
 

@@ -53,4 +53,14 @@ func TestTheReviewedChartIsTheOneDeployed(t *testing.T) {
 	s.event(s.EditComment(shown.ID, strings.Replace(shown.Body, `"version":"3.0.0"`, `"version":"1.0.0"`, 1)))
 	s.pass(hub.Job{Event: s.event(s.Comment(2, "author", "/apply"))})
 	s.assertLive("app", "4 overwritten")
+	s.event(s.Merge(2, "merge"))
+
+	// The job of a later merge comes first, and finds the version in the earlier one's plan.
+	publish("4.0.0", "reviewed")
+	s.pass(hub.Job{Event: s.propose("four", config("^4"))})
+	publish("4.1.0", "newer")
+	s.event(s.Merge(3, "merge"))
+	s.propose("docs", hub.Files{"README.md": "Text."})
+	s.pass(hub.Job{Event: s.event(s.Merge(4, "merge"))})
+	s.assertLive("app", "5 reviewed")
 }

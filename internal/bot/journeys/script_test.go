@@ -27,6 +27,7 @@ import (
 //
 //	job [-event=NAME] [INPUT=VALUE | VARIABLE=VALUE]...   run the bot on the latest or a kept event; prints the log
 //	keep NAME                                             remember the latest event
+//	as-target                                             deliver the latest event as pull_request_target
 //	during N REQUEST ACTION...                            do ACTION before the next job's Nth such request
 //	outage REQUEST                                        fail every request of the next job from that one on
 //	comment PR MARKER                                     print the latest comment whose marker line matches
@@ -54,7 +55,7 @@ func TestJourneys(t *testing.T) {
 	for name, do := range map[string]func(*script, []string){
 		"keep": (*script).keep, "during": (*script).during, "outage": (*script).outage, "tamper": (*script).tamper,
 		"comment": (*script).comment, "comments": (*script).comments, "show": (*script).show,
-		"statuses": (*script).statuses, "live": (*script).live,
+		"statuses": (*script).statuses, "live": (*script).live, "as-target": (*script).asTarget,
 	} {
 		add(name, do)
 	}
@@ -133,6 +134,10 @@ func (s *script) runJob(neg bool, args []string) {
 }
 
 func (s *script) keep(args []string) { s.events[args[0]] = s.events[""] }
+
+func (s *script) asTarget([]string) {
+	s.events[""] = hub.Event{Name: "pull_request_target", Ref: "refs/heads/main", Payload: s.events[""].Payload}
+}
 
 func (s *script) during(args []string) {
 	var seen atomic.Int64

@@ -44,7 +44,7 @@ func (w *world) finish() error {
 			continue
 		}
 		if err := api.validate(x); err != nil {
-			errs = append(errs, fmt.Errorf("%s %s: %.600s", x.Request.Method, x.Request.URL, err))
+			errs = append(errs, fmt.Errorf("%s %s: %w", x.Request.Method, x.Request.URL, err))
 		}
 	}
 	return errors.Join(errs...)
