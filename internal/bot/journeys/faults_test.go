@@ -15,7 +15,7 @@ import (
 	"github.com/OWNER/helmbot/internal/testkit/hub"
 )
 
-var eachCall = flag.Bool("each-call", false, "also inject each fault at one call at a time; takes minutes")
+var eachCall = flag.Bool("each-call", false, "also inject each fault at one call at a time")
 
 // deliver takes two changes through plan, /apply and merge. Each job's requests pass a new
 // interceptor. It returns the most requests that a job made.

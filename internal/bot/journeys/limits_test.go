@@ -81,7 +81,6 @@ data:
 	assert.Contains(t, comment, "1 → (pending)")
 	assert.Contains(t, comment, "To apply")
 	assert.Equal(t, 24*150, strings.Count(out.Summary, "makes this object large"))
-	t.Log(comment)
 
 	require.NoError(t, s.Review(1, "reviewer", "APPROVED"))
 	s.pass(hub.Job{Event: s.event(s.Comment(1, "author", "/apply"))})

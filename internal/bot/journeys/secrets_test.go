@@ -44,6 +44,8 @@ metadata:
 var (
 	masks     = regexp.MustCompile(`(?m)^::add-mask::.*\n`)
 	durations = regexp.MustCompile(`\b\d+(\.\d+)?m?s\b`)
+	// A deployment has a random id, by which it is found again after a fault.
+	nonces = regexp.MustCompile(`"helmbot":"[A-Z2-7]{26}"`)
 )
 
 // history runs install, change, rotation, a failed apply, drift, unmapping and uninstall, and
@@ -58,9 +60,9 @@ func history(t *testing.T, first, second string) string {
 		require.Equal(t, wantFailure, out.Failed, out.Log)
 		fmt.Fprintln(&published, masks.ReplaceAllString(out.Log, ""), out.Summary, out.Outputs)
 		for _, x := range s.Exchanges()[before:] {
-			// A deployment's payload is a random id.
-			if hub.IsREST(x.Request) && !strings.HasSuffix(x.Request.URL.Path, "/deployments") {
-				fmt.Fprintln(&published, x.Request.Method, x.Request.URL, strings.ReplaceAll(string(x.RequestBody), `\n`, "\n"))
+			if hub.IsREST(x.Request) {
+				body := nonces.ReplaceAllString(string(x.RequestBody), "")
+				fmt.Fprintln(&published, x.Request.Method, x.Request.URL, strings.ReplaceAll(body, `\n`, "\n"))
 			}
 		}
 	}
