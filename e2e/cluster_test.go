@@ -135,13 +135,14 @@ func secretOf(name, stringData string) string {
 	return "apiVersion: v1\nkind: Secret\nmetadata: {name: " + name + "}\nstringData: {" + stringData + "}"
 }
 
-func deployment(name, spec, container string) string {
+func deployment(metadata, spec, container string) string {
+	name, _, _ := strings.Cut(metadata, ",")
 	if !strings.Contains(container, "image:") {
 		container = "image: 'app:1', " + container
 	}
 	return `apiVersion: apps/v1
 		kind: Deployment
-		metadata: {name: ` + name + `}
+		metadata: {name: ` + metadata + `}
 		spec: { selector: {matchLabels: {app: ` + name + `}},
 		  template: {metadata: {labels: {app: ` + name + `}}, spec: {containers: [{name: app, ` + container + ` }]}}, ` + spec + ` }`
 }

@@ -136,9 +136,13 @@ func (r *repo) json(code int, args ...string) *plan.Plan {
 
 func (r *repo) parse(code int, out result) *plan.Plan {
 	r.t.Helper()
-	require.Equal(r.t, code, out.code, "%s", out)
 	var p plan.Plan
 	require.NoError(r.t, json.Unmarshal([]byte(out.stdout), &p), "%s", out)
+	errs := ""
+	for _, release := range p.Releases {
+		errs += messages(release.Errors)
+	}
+	require.Equal(r.t, code, out.code, "the exit code, with errors:\n%s", errs)
 	return &p
 }
 

@@ -96,7 +96,8 @@ func (o *Options) inheritTimeouts(defaults Options) {
 		Install:   pick(o.Timeouts.Install, defaults.Timeouts.Install),
 		Upgrade:   pick(o.Timeouts.Upgrade, defaults.Timeouts.Upgrade),
 		Uninstall: pick(o.Timeouts.Uninstall, defaults.Timeouts.Uninstall),
-		Read:      pick(o.Timeouts.Read, defaults.Timeouts.Read),
+		// A short timeout is meant for waiting, and must not cut a plan off.
+		Read: cmp.Or(o.Timeouts.Read, defaults.Timeouts.Read, 5*time.Minute),
 	}
 	o.Timeout = cmp.Or(o.Timeout, defaults.Timeout)
 }

@@ -61,7 +61,7 @@ func TestLoad(t *testing.T) {
 	assert.Equal(t, Key{"prod", "shop", "db"}, db.Key())
 	assert.Equal(t, "https://charts.example.com", db.Repository)
 	assert.Equal(t, 22, db.Line)
-	assert.Equal(t, 20*time.Minute, db.Timeouts.Read, "a release's timeout comes before the defaults' timeouts")
+	assert.Equal(t, 20*time.Minute, db.Timeouts.Uninstall, "a release's timeout comes before the defaults' timeouts")
 
 	assert.Equal(t, map[string]string{"team": "checkout"}, api.Labels)
 	assert.Equal(t, []Key{db.Key()}, api.DependsOn)

@@ -103,10 +103,10 @@ func (c *client) isHook(list helmkube.ResourceList) bool {
 
 func (c *client) Create(list helmkube.ResourceList) (*helmkube.Result, error) {
 	if c.isHook(list) {
-		return &helmkube.Result{Created: list}, c.Objects.CreateHook(c.objects[list[0]])
+		return &helmkube.Result{Created: list}, c.noted(c.Objects.CreateHook(c.objects[list[0]]))
 	}
 	if len(list) == 0 {
-		return nil, errors.New("the cluster does not serve the hook's kind")
+		return nil, c.noted(errors.New("the cluster does not serve a hook's kind"))
 	}
 	return c.Update(nil, list, false)
 }
@@ -146,24 +146,27 @@ func (c *client) wait(list helmkube.ResourceList, jobs bool, timeout time.Durati
 }
 
 func (c *client) WatchUntilReady(list helmkube.ResourceList, timeout time.Duration) error {
-	return c.Objects.AwaitHook(c.objects[list[0]], timeout)
+	return c.noted(c.Objects.AwaitHook(c.objects[list[0]], timeout))
 }
 
 func (c *client) Delete(list helmkube.ResourceList) (*helmkube.Result, []error) {
 	var err error
-	if c.History.Latest().Status == StatusUninstalling && !c.isHook(list) {
+	if c.uninstalling() && !c.isHook(list) {
 		err = c.removeAll()
 	} else {
 		err = c.Objects.Delete(c.objectsOf(list))
 	}
 	if err != nil {
-		return nil, []error{err}
+		return nil, []error{c.noted(err)}
 	}
 	return &helmkube.Result{Deleted: list}, nil
 }
 
 // removeAll is the uninstall's deletion. Helm's list has the latest revision's objects only.
 func (c *client) removeAll() error {
+	if c.failure != nil { // no record says that the uninstall has begun
+		return c.failure
+	}
 	from, err := c.History.Present().Load(c.Load)
 	if err == nil {
 		c.removed = true
@@ -173,18 +176,31 @@ func (c *client) removeAll() error {
 }
 
 func (c *client) WaitForDelete(list helmkube.ResourceList, timeout time.Duration) error {
-	if c.isHook(list) {
-		return c.Objects.AwaitDeleted(timeout)
-	}
-	if !c.removed {
-		if err := c.removeAll(); err != nil {
-			return err
+	if c.uninstalling() && !c.isHook(list) {
+		if !c.removed {
+			if err := c.removeAll(); err != nil {
+				return c.noted(err)
+			}
+		}
+		if c.skipWait {
+			return nil
 		}
 	}
-	if c.skipWait {
-		return nil
+	return c.noted(c.Objects.AwaitDeleted(timeout))
+}
+
+// uninstalling reads Helm's own copy of the status, which is right even if it could not be stored.
+func (c *client) uninstalling() bool {
+	latest := c.loaded[c.History.Latest().Revision]
+	return latest != nil && Status(latest.release.Info.Status) == StatusUninstalling
+}
+
+// noted keeps the error of an uninstall's step. Helm would purge the history all the same.
+func (c *client) noted(err error) error {
+	if err != nil && c.uninstalling() {
+		c.failure = err
 	}
-	return c.Objects.AwaitDeleted(timeout)
+	return err
 }
 
 // Ready reports whether an object is ready by Helm's rules.

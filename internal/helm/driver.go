@@ -14,8 +14,6 @@ type operationDriver struct {
 	*Operation
 	// complete, if set, finishes the first revision that the action creates.
 	complete func(*release.Release) error
-	// failure is the first write that failed. No revision is marked deployed after it.
-	failure error
 }
 
 var _ driver.Driver = (*operationDriver)(nil)
@@ -112,7 +110,7 @@ func (d *operationDriver) Update(key string, rel *release.Release) error {
 	case now == StatusSuperseded && was != StatusDeployed: // that would make it look as if it had succeeded
 		rel.Info.Status = release.Status(was)
 		return nil
-	case now == StatusDeployed && d.failure != nil:
+	case (now == StatusDeployed || now == StatusUninstalled) && d.failure != nil:
 		return d.failure
 	case now == StatusUninstalling || now == StatusUninstalled:
 		rel.Labels = withHold(rel.Labels, d.Hold)
@@ -131,6 +129,9 @@ func (d *operationDriver) Delete(key string) (*release.Release, error) {
 	i := d.find(key)
 	if i < 0 {
 		return nil, driver.ErrReleaseNotFound
+	}
+	if d.failure != nil {
+		return nil, d.failure
 	}
 	if err := d.Store.remove(d.Lease.Cleanup, d.History[i]); err != nil {
 		return nil, err

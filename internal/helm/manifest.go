@@ -180,10 +180,7 @@ func IsHook(content map[string]any) bool {
 
 // HookEvents returns the events on which a hook runs.
 func HookEvents(content map[string]any) []string {
-	if events := annotationList(content, release.HookAnnotation); len(events) > 0 {
-		return events
-	}
-	return nil
+	return annotationList(content, release.HookAnnotation)
 }
 
 // HookReplaces reports whether Helm deletes an earlier copy of a hook before it creates it.

@@ -29,6 +29,9 @@ type Operation struct {
 	Hold int
 
 	loaded map[int]*Revision
+	// failure is a failed step that Helm goes on after: a write of a record, or a part of an uninstall.
+	// After it no revision is marked deployed and no history is purged, so the next run sees work left.
+	failure error
 }
 
 // Remember spares loading revisions again. The operation may change them.
@@ -64,7 +67,7 @@ func (o *Operation) run(complete func(*release.Release) error, do func(*action.C
 		Releases: storage.Init(d), KubeClient: c, Capabilities: chartutil.DefaultCapabilities,
 		Log: func(string, ...any) {},
 	}, c)
-	return cmp.Or(err, d.failure)
+	return cmp.Or(err, o.failure)
 }
 
 // rendered stands in for Helm's rendering, so that what is stored and applied is exactly what was

@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/base64"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -126,6 +127,25 @@ func Normalize(content map[string]any) map[string]any {
 		return content
 	}
 	return With(With(content, nil, "stringData"), data, "data")
+}
+
+// Editors returns the field managers, other than Helm, that have set a field with this key in a live object.
+func Editors(live map[string]any, key string) []string {
+	var has func(fields any) bool
+	has = func(fields any) bool {
+		set, _ := fields.(map[string]any)
+		_, found := set["f:"+key]
+		return found || slices.ContainsFunc(slices.Collect(maps.Values(set)), has)
+	}
+	var editors []string
+	entries, _ := Map(live, "metadata")["managedFields"].([]any)
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		if manager := Text(entry, "manager"); manager != FieldManager && entry["subresource"] != "status" && has(entry["fieldsV1"]) {
+			editors = append(editors, manager)
+		}
+	}
+	return editors
 }
 
 // WithoutBookkeeping returns a live object less its status and the fields that change on every write.

@@ -31,6 +31,9 @@ func (c *objectCheck) noteConsequences(own, drift []diff.Change) {
 		paths := make([]string, len(drift))
 		for i, change := range drift {
 			paths[i] = change.Path
+			if editors := kube.Editors(c.live, strings.Trim(change.Key, `"`)); len(editors) > 0 {
+				paths[i] += " (set by " + strings.Join(editors, ", ") + ")"
+			}
 		}
 		c.consequences = append(c.consequences, c.step.consequence(CodeUndone, "undoes manual changes to %s: %s", some(paths)))
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/diff"
@@ -217,11 +218,14 @@ func (p *Planner) orphans(ctx context.Context, snapshot *snapshot, planned []*co
 		left[r.Cluster]++
 		listed[r.Key()] = true
 	}
-	covered := map[string]bool{}
+	covered, limit := map[string]bool{}, time.Duration(0)
 	for _, r := range planned {
+		limit = max(limit, r.Timeouts.Read)
 		left[r.Cluster]--
 		covered[r.Cluster] = left[r.Cluster] == 0
 	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(limit, time.Minute))
+	defer cancel()
 	var orphans []*Release
 	for _, cluster := range slices.Sorted(maps.Keys(p.Config.Clusters)) {
 		if !covered[cluster] && len(planned) < len(p.Config.Releases) {

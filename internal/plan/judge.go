@@ -107,10 +107,9 @@ func (c *objectCheck) blamesStandIn(ctx context.Context, write kube.Write, r kub
 		return !slices.ContainsFunc(diff.Compare(c.comparison), func(change diff.Change) bool { return overlap(change.Path, r.Field) })
 	case kube.CodeInvalid:
 		quoted := quotedText.FindStringSubmatch(r.Detail)
-		if quoted != nil && !masks.Covers(quoted[1]) && !strings.Contains(quoted[1], "redacted") || strings.HasPrefix(r.Detail, "Required") {
-			return false
-		}
-		return masked
+		otherValue := quoted != nil && !masks.Covers(quoted[1]) && !strings.Contains(quoted[1], "redacted")
+		otherType := strings.HasPrefix(r.Reason, "wrong type") && !strings.Contains(r.Reason, "got string")
+		return masked && !otherValue && !otherType && !strings.HasPrefix(r.Detail, "Required")
 	case kube.CodeAdmission:
 		// A policy that says the same without the stand-ins is not about them.
 		write.Wanted.Content = masks.Without(write.Wanted.Content)

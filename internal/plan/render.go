@@ -73,7 +73,7 @@ func (w *work) renderMain(ctx context.Context) (*helm.Rendering, error) {
 	main, err := w.renderVariation(ctx, variation{}, func(violations []charts.Violation) error {
 		return schemaFindings(slices.DeleteFunc(violations, w.aboutStandIn)).Err()
 	})
-	if _, inTemplate := errors.AsType[*helm.TemplateError](err); inTemplate {
+	if e, ok := errors.AsType[*helm.TemplateError](err); ok && e.Detail != "" && !strings.HasPrefix(e.Detail, "parse error") {
 		var bare []string
 		for _, secret := range w.out.Secrets {
 			if w.release.WriteOnly[secret.Path].Example == "" {

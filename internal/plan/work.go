@@ -77,8 +77,8 @@ func newRelease(key config.Key) *Release {
 }
 
 func (w *work) plan(ctx context.Context, history historyFunc) {
-	limit := w.release.Timeouts.Read
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("planning took longer than timeouts.read, %s", limit))
+	tooLong := problemf("timeout", "planning took longer than timeouts.read, %s", w.release.Timeouts.Read)
+	ctx, cancel := context.WithTimeoutCause(ctx, w.release.Timeouts.Read, tooLong)
 	defer cancel()
 	err := w.read(ctx, history)
 	if err == nil {
@@ -87,7 +87,9 @@ func (w *work) plan(ctx context.Context, history historyFunc) {
 	if err == nil && w.out.Changed() {
 		err = w.detail(ctx)
 	}
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) { // perhaps in a request that releases share
+		w.fail(tooLong)
+	} else if err != nil {
 		w.fail(cmp.Or(interruption(ctx), err))
 	}
 	if out := w.out; out.Changed() {

@@ -73,6 +73,7 @@ func (c *Cluster) start() (err error) {
 	if c.Config, err = c.env.Start(); err != nil {
 		return err
 	}
+	c.Config.WarningHandler = rest.NoWarnings{}
 	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
 	}

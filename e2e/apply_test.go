@@ -1,0 +1,361 @@
+package e2e
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/testkit"
+)
+
+// start begins an apply, and returns when the object exists.
+func (r *repo) start(object string) *exec.Cmd {
+	cmd := r.command(binary, "apply", "--yes", "-o", "json")
+	require.NoError(r.t, cmd.Start())
+	r.until(func() bool { return r.live(object) != nil })
+	return cmd
+}
+
+func (r *repo) wait(cmd *exec.Cmd, code int) *plan.Plan {
+	r.t.Helper()
+	return r.parse(code, r.finish(cmd, cmd.Wait()))
+}
+
+func (r *repo) makeReady(name string) {
+	r.edit(name, "status: {observedGeneration: "+r.field(name, "metadata.generation")+", replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}", "status")
+}
+
+func (r *repo) endJob(name string, succeeded bool) {
+	const at = `"2030-01-01T00:00:00Z"`
+	status := `failed: 1, conditions: [{type: FailureTarget, status: "True", reason: BackoffLimitExceeded}, {type: Failed, status: "True", reason: BackoffLimitExceeded}]`
+	if succeeded {
+		status = `succeeded: 1, completionTime: ` + at + `, conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]`
+	}
+	r.edit(name, "status: {startTime: "+at+", "+status+"}", "status")
+}
+
+func TestWaitsForWorkloadsAndJobs(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", deployment("app", "", ""), job("load", "", "j:1"))
+	r.config("app, wait: true, waitForJobs: true")
+	cmd := r.start("Job/load")
+	r.makeReady("Deployment/app")
+	assert.Contains(t, messages(r.plan().Warnings), "in-progress: ")
+	assert.Contains(t, r.field("Lease/helmbot.app", "spec.holderIdentity"), "(pid ")
+	assert.Equal(t, []string{"1 pending-install"}, r.history("app"))
+
+	second := r.command(binary, "apply", "--yes", "-o", "json")
+	require.NoError(t, second.Start())
+	r.endJob("Job/load", true)
+	assert.Equal(t, plan.Applied, r.wait(cmd, 0).Releases[0].Result)
+	assert.Contains(t, r.finish(cmd, nil).stderr, "/app: waiting for ")
+	assert.Equal(t, plan.Unchanged, r.wait(second, 0).Releases[0].Result)
+}
+
+func TestFailureSaysWhyAWorkloadIsNotReady(t *testing.T) {
+	r := newRepo(t)
+	for _, app := range []string{"app", "private"} {
+		r.create(`{apiVersion: v1, kind: Pod, metadata: {name: ` + app + `, labels: {app: ` + app + `}}, spec: {containers: [{name: app, image: a}, {name: side, image: b}]}}`)
+		r.edit("Pod/"+app, `status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: "0/3 nodes are available"}], containerStatuses: [
+			 {name: app, state: {waiting: {reason: ImagePullBackOff, message: "cannot pull `+app+`-image"}}},
+			 {name: side, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3, reason: Error, message: printed-secret}}}]}`, "status")
+		r.create(`{apiVersion: v1, kind: Event, metadata: {name: ` + app + `}, type: Warning, reason: Unhealthy, message: printed-secret,
+			 involvedObject: {kind: Pod, name: ` + app + `, namespace: $NS}}`)
+	}
+	r.chart("app", deployment("app", "", ""), deployment("private", "", "image: '{{ .Values.pw }}'"))
+	r.config("app, wait: true, timeouts: {install: 200ms}, writeOnly: {pw: PW}")
+	r.secret("PW", "private-image")
+	assert.Equal(t, r.expand(`
+		not-ready: Deployment/app: it did not become ready within 200ms
+		0 of 1 pod ready
+		pod: Unschedulable: 0/3 nodes are available
+		container app: ImagePullBackOff: cannot pull app-image
+		container side: CrashLoopBackOff
+		container side: Error, exit code 3
+		event: Unhealthy
+		not-ready: Deployment/private: it did not become ready within 200ms
+		0 of 1 pod ready
+		pod: Unschedulable: 0/3 nodes are available
+		a container: ImagePullBackOff
+		a container: CrashLoopBackOff
+		a container: Error, exit code 3
+		event: Unhealthy
+		`), messages(r.applyFails().Errors))
+}
+
+func TestFailedHookIsNamedAndTheRetryDoesTheWork(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", `color: "{{ .Values.color }}"`), job("migrate", "helm.sh/hook: pre-upgrade", "m:1"))
+	r.config("app, values: {color: red}")
+	r.apply()
+	r.config("app, values: {color: blue}")
+	cmd := r.start("Job/migrate")
+	r.endJob("Job/migrate", false)
+	failed := r.wait(cmd, 1).Releases[0]
+	assert.Contains(t, messages(failed.Errors), "hook-failed: Job/migrate: the hook failed\n")
+	assert.Equal(t, "failed", *failed.Metadata.Status)
+
+	retry := r.plan()
+	assert.Contains(t, retry.Reasons, "revision 2 is failed")
+	assert.Equal(t, "@@ data.color @@\n- color: red\n+ color: blue\n", r.objectIn(retry, "ConfigMap/app").Diff)
+	r.delete("Job/migrate")
+	cmd = r.start("Job/migrate")
+	r.endJob("Job/migrate", true)
+	r.wait(cmd, 0)
+	assert.Equal(t, []string{"1 superseded", "2 failed", "3 deployed"}, r.history("app"))
+}
+
+func TestFailedFirstInstallIsRetriedWithItsHooks(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", claim("data"), configMap("wrong", ""))
+	r.config("app, wait: true, timeout: 1ms")
+	r.applyFails()
+	uid := r.field("PersistentVolumeClaim/data", "metadata.uid")
+
+	r.chart("app", claim("data"), hookMap("seed", "helm.sh/hook: post-install", `install: "{{ .Release.IsInstall }}"`))
+	r.config("app")
+	r.apply()
+	assert.Equal(t, "true", r.field("ConfigMap/seed", "data.install"))
+	assert.Equal(t, uid, r.field("PersistentVolumeClaim/data", "metadata.uid"))
+	assert.Nil(t, r.live("ConfigMap/wrong"))
+	assert.Equal(t, []string{"1 failed", "2 deployed"}, r.history("app"))
+	r.settled()
+}
+
+func TestInterruptLeavesARecoverableState(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			r := newRepo(t)
+			r.chart("app", deployment("app", "", ""))
+			r.chart("next", configMap("next", ""))
+			r.config("app, wait: true, atomic: true", "next, needs: [app]")
+			cmd := r.start("Deployment/app")
+			require.NoError(t, cmd.Process.Signal(signal))
+			releases := r.wait(cmd, 1).Releases
+			assert.Contains(t, messages(releases[0].Errors), "interrupted")
+			assert.Equal(t, plan.Skipped, releases[1].Result)
+			assert.Nil(t, r.live("Lease/helmbot.app"))
+
+			r.config("app", "next, needs: [app]")
+			r.apply()
+			r.settled()
+		})
+	}
+}
+
+func TestRunThatLosesItsLeaseStopsWriting(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", deployment("app", "", ""), hookMap("after", "helm.sh/hook: post-install", ""))
+	r.config("app, wait: true")
+	cmd := r.start("Deployment/app")
+	r.edit("Lease/helmbot.app", "spec: {holderIdentity: another}")
+	assert.Contains(t, messages(r.wait(cmd, 1).Releases[0].Errors), "lost its lease")
+	assert.Equal(t, []string{"1 pending-install"}, r.history("app"))
+	assert.Equal(t, "another", r.field("Lease/helmbot.app", "spec.holderIdentity"))
+}
+
+func TestDeadRunsLeaseExpiresByItself(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", deployment("app", "", ""))
+	r.config("app, wait: true")
+	cmd := r.start("Deployment/app")
+	require.NoError(t, cmd.Process.Kill())
+	require.Error(t, cmd.Wait())
+	assert.Equal(t, "20", r.field("Lease/helmbot.app", "spec.leaseDurationSeconds"))
+
+	r.config("app")
+	out := r.run("apply", "--yes", "-o", "json")
+	assert.Contains(t, out.stderr, "which holds the lease")
+	assert.Contains(t, messages(r.parse(0, out).Releases[0].Warnings), "recovery: revision 1 was left pending-install")
+}
+
+func TestUnlockFreesWhatAnotherToolLeft(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", deployment("app", "", "image: 'app:{{ .Values.tag }}'"))
+	r.config("app, values: {tag: 1}")
+	r.apply()
+	helm := r.command(os.Getenv("HELM3"), "upgrade", "app", "./app", "-n", r.ns, "--set", "tag=2", "--wait")
+	require.NoError(t, helm.Start())
+	r.until(func() bool { return r.field("Deployment/app", "metadata.generation") == "2" })
+	require.NoError(t, helm.Process.Kill())
+	require.Error(t, helm.Wait())
+
+	assert.Contains(t, messages(r.applyFails().Errors), "run: helmbot unlock app")
+	assert.Contains(t, r.run("unlock", "app").stdout, "revision 2 was pending-upgrade and is now marked failed")
+	r.apply()
+	assert.Equal(t, "app:1", r.field("Deployment/app", "spec.template.spec.containers[0].image"))
+	assert.Contains(t, r.run("unlock", "app").stdout, "nothing to unlock")
+}
+
+func TestSavedPlanIsAppliedOrRefused(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", `color: "{{ .Values.color }}", pw: "{{ .Values.pw }}"`))
+	save := func(color string) {
+		r.config("app, writeOnly: {pw: PW}, values: {color: " + color + "}")
+		r.secret("PW", "")
+		r.plan("--save", "plan.json")
+		r.secret("PW", "one")
+	}
+	refused := func(why string) {
+		t.Helper()
+		release := r.json(1, "apply", "--plan", "plan.json").Releases[0]
+		assert.Equal(t, plan.Refused, release.Result)
+		assert.Contains(t, messages(release.Errors), why)
+	}
+	save("red")
+	r.json(0, "apply", "--plan", "plan.json")
+	refused("the deployed revision moved from 0 to 1")
+
+	save("red")
+	r.secret("PW", "rotated")
+	assert.Equal(t, plan.Applied, r.json(0, "apply", "--plan", "plan.json").Releases[0].Result, "a rotation is no change to a plan")
+
+	save("blue")
+	r.config("app, writeOnly: {pw: PW}, values: {color: green}")
+	refused("its inputs have changed")
+
+	save("blue")
+	r.helm("HELM3", "upgrade", "app", "./app", "--set", "color=hotfix")
+	refused("the deployed revision moved from 2 to 3")
+	assert.Equal(t, "hotfix", r.field("ConfigMap/app", "data.color"))
+
+	for content, want := range map[string]string{"": "is not a saved plan", "{}": "is not a saved plan", `{"formatVersion": 99, "releases": []}`: "newer helmbot"} {
+		r.write("plan.json", content)
+		assert.Contains(t, r.run("apply", "--plan", "plan.json").stderr, want)
+	}
+}
+
+func TestHotfixBetweenPlanAndLockIsNotOverwritten(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", `color: "{{ .Values.color }}"`))
+	r.config("app, values: {color: red}")
+	r.apply()
+	r.config("app, values: {color: blue}")
+	hotfix := sync.OnceFunc(func() { r.helm("HELM3", "upgrade", "app", "./app", "--set", "color=hotfix") })
+	proxied, _ := r.through(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if testkit.IsWrite(req) {
+			hotfix()
+		}
+		next.ServeHTTP(w, req)
+	})
+	assert.Contains(t, messages(proxied.applyFails().Errors), "someone deployed revision 2 by hand")
+	assert.Equal(t, "hotfix", r.field("ConfigMap/app", "data.color"))
+}
+
+func TestApplyAsksFirst(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", ""))
+	r.config("app")
+	for _, answer := range []string{"", "no\n", "yes\r\n"} {
+		assert.Equal(t, 2, r.run("plan", "--detailed-exitcode").code)
+		cmd := r.command(binary, "apply")
+		cmd.Stdin = strings.NewReader(answer)
+		out := r.finish(cmd, cmd.Run())
+		assert.Contains(t, out.stderr, "ConfigMap")
+		assert.Equal(t, answer == "yes\r\n", out.code == 0)
+	}
+	r.settled()
+}
+
+func TestOrderFollowsNeedsAndReversesForUninstalls(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap(`"{{ .Release.Name }}"`, ""))
+	var mu sync.Mutex
+	var order []string
+	proxied, _ := r.through(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if _, name, isLease := strings.Cut(req.URL.Path, "/leases/helmbot."); isLease && req.Method == http.MethodDelete {
+			mu.Lock()
+			order = append(order, name)
+			mu.Unlock()
+		}
+		next.ServeHTTP(w, req)
+	})
+	for _, state := range []string{"present", "absent"} {
+		more := ", chart: ./app, state: " + state
+		r.config("c, needs: [b]"+more, "a"+more, "b, needs: [a]"+more)
+		proxied.apply()
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	assert.Equal(t, []string{"a", "b", "c", "c", "b", "a"}, slices.Clone(order))
+}
+
+func TestIndependentReleasesRunAtOnce(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", deployment(`"{{ .Release.Name }}"`, "", ""))
+	r.config("a, chart: ./app, wait: true", "b, chart: ./app, wait: true")
+	cmd := r.start("Deployment/a")
+	r.until(func() bool { return r.live("Deployment/b") != nil })
+	r.makeReady("Deployment/a")
+	r.makeReady("Deployment/b")
+	r.wait(cmd, 0)
+}
+
+func TestAtomic(t *testing.T) {
+	r := newRepo(t)
+	r.create(configMap("theirs", "a: b"))
+	r.chart("app", configMap("app", "color: red"), claim("data"), configMap("theirs", "a: b"))
+	const atomic = "app, atomic: true, timeouts: {install: 1ms, upgrade: 1ms}, takeOwnership: true"
+	r.config(atomic)
+	assert.Contains(t, messages(r.applyFails().Warnings), "uninstalled again")
+	assert.Empty(t, r.history("app"))
+	assert.Nil(t, r.live("PersistentVolumeClaim/data"))
+	assert.NotNil(t, r.live("ConfigMap/theirs"), "it was there before")
+
+	r.chart("app", configMap("app", "color: red"))
+	r.apply()
+	r.chart("app", configMap("app", "color: blue, added: x"), claim("data"))
+	assert.Contains(t, messages(r.applyFails().Warnings), "revision 3 rolled it back")
+	assert.Equal(t, []string{"1 superseded", "2 failed", "3 deployed"}, r.history("app"))
+	assert.Equal(t, "map[color:red]", r.field("ConfigMap/app", "data"))
+	assert.Nil(t, r.live("PersistentVolumeClaim/data"))
+	assert.Equal(t, plan.Upgrade, r.plan().Action)
+
+	r.chart("app", configMap("app", "color: red"))
+	assert.Empty(t, r.plan().Warnings, "the rollback is no hotfix")
+	r.settled()
+}
+
+func TestCleanupOnFail(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", "color: red"))
+	r.config("app, cleanupOnFail: true, wait: true, timeout: 1ms")
+	r.apply()
+	r.chart("app", configMap("app", "color: blue"), deployment("new", "", ""))
+	r.applyFails()
+	assert.Nil(t, r.live("Deployment/new"))
+	assert.Equal(t, "blue", r.field("ConfigMap/app", "data.color"))
+}
+
+func TestRollbackPausesAndGuardsSecrets(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", `color: "{{ .Values.color }}", pw: "{{ .Values.pw }}"`), "{{ if eq .Values.color \"black\" }}\n"+claim("data")+"\n{{ end }}")
+	for _, step := range [][2]string{{"red", "old"}, {"green", "new"}, {"blue", "new"}} {
+		r.config("app, writeOnly: {pw: PW}, values: {color: " + step[0] + "}")
+		r.secret("PW", step[1])
+		r.apply()
+	}
+	assert.Zero(t, r.run("rollback", "app").code)
+	assert.Equal(t, "green", r.field("ConfigMap/app", "data.color"))
+	assert.Contains(t, messages(r.apply().Warnings), "changed-outside")
+
+	assert.Contains(t, r.run("rollback", "app", "1").stderr, "another value for pw")
+	assert.Contains(t, r.run("rollback", "app", "9").stderr, "no revision 9")
+	assert.Zero(t, r.run("rollback", "app", "1", "--restore-secrets").code)
+	assert.Equal(t, "old", r.field("ConfigMap/app", "data.pw"))
+	assert.Equal(t, plan.Unchanged, r.apply().Result, "nor does a rotation undo it")
+
+	r.config("app, writeOnly: {pw: PW}, values: {color: black}")
+	r.apply()
+	assert.Equal(t, "new", r.field("ConfigMap/app", "data.pw"))
+	assert.Contains(t, r.run("rollback", "app", "3").stderr, "PersistentVolumeClaim/data under allowDelete")
+}
