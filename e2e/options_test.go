@@ -127,7 +127,7 @@ func TestRenderLimits(t *testing.T) {
 		`{{ range until 99999999999 }}{{ end }}`:                         "longer than the limit",
 		`{{ repeat 99999999999 "x" }}`:                                   "longer than the limit",
 		`{{ $s := repeat 1000000 "#" }}{{ range 70 }}{{ $s }}{{ end }}`:  "past the limit of 64 MiB",
-		`{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end -}} `: "past the limit of 1024 MiB of memory",
+		`{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end -}} `: "past the limit of 512 MiB of memory",
 	} {
 		r := extraRepo(t)
 		r.chart("app", template)

@@ -296,3 +296,12 @@ func TestAdoptionKeepsValuesSetByHand(t *testing.T) {
 	assert.Empty(t, r.apply().Objects)
 	r.settled()
 }
+
+func TestHookThatWouldReplaceAVolumeIsRefused(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", tick, claim(`data, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}`))
+	r.config("app")
+	r.apply()
+	r.config("app, values: {tick: 2}")
+	assert.Contains(t, messages(r.planFails().Errors), "protected: PersistentVolumeClaim/data: Helm deletes the hook")
+}

@@ -265,3 +265,10 @@ func TestSecretsReachNoChildAndNoFile(t *testing.T) {
 		}))
 	}
 }
+
+func TestStandInCertificateDrawsNoWarning(t *testing.T) {
+	r := secretRepo(t, `{{ $ca := genCA "ca" 1 }}`+secretOf("tls", "tls.crt: {{ quote $ca.Cert }}, tls.key: {{ quote $ca.Key }}")+"\ntype: kubernetes.io/tls")
+	planned := r.plan()
+	assert.Empty(t, planned.Warnings)
+	assert.True(t, planned.Objects[0].ServerChecked)
+}

@@ -123,7 +123,14 @@ func (r *run) release(ctx context.Context, release *config.Release, upstream []*
 	if ctx.Err() != nil {
 		return ended(planned, plan.Skipped, errInterrupted)
 	}
-	lease, site, err := lock(ctx, r.planner, release, r.Options, planned.Deployed == nil && release.CreateNamespace)
+	// The lease needs the namespace, so that is the one write to be let through ahead of it.
+	createNamespace := planned.CreatesNamespace()
+	if createNamespace {
+		if err := r.admit(ctx, planned); err != nil {
+			return ended(planned, plan.Refused, err)
+		}
+	}
+	lease, site, err := lock(ctx, r.planner, release, r.Options, createNamespace)
 	if ctx.Err() != nil && err != nil {
 		return ended(planned, plan.Skipped, errInterrupted)
 	} else if err != nil {
@@ -131,6 +138,16 @@ func (r *run) release(ctx context.Context, release *config.Release, upstream []*
 	}
 	defer lease.Release()
 	return r.locked(lease, site, release, upstream)
+}
+
+func (r *run) admit(ctx context.Context, entry *plan.Release) error {
+	if r.Gate == nil {
+		return nil
+	}
+	if err := r.Gate(ctx, entry); err != nil {
+		return finding(plan.CodeRefused, "%s", err)
+	}
+	return nil
 }
 
 func unplannable(entry *plan.Release) *plan.Release {
@@ -177,10 +194,8 @@ func (r *run) locked(lease *kube.Lease, site *plan.Site, release *config.Release
 	if !fresh.Changed() {
 		return ended(fresh, plan.Unchanged, nil)
 	}
-	if r.Gate != nil {
-		if err := r.Gate(kube.DryRun(lease.Work), fresh); err != nil {
-			return ended(fresh, plan.Refused, finding(plan.CodeRefused, "%s", err))
-		}
+	if err := r.admit(kube.DryRun(lease.Work), fresh); err != nil {
+		return ended(fresh, plan.Refused, err)
 	}
 	deployment, err := fresh.Prepare(kube.DryRun(lease.Work))
 	if err != nil {

@@ -1,22 +1,14 @@
 package config
 
 import (
-	"flag"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
-)
 
-// TestMain fixes the seed of the property tests; -rapid.seed overrides it.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
+)
 
 func TestParsePath(t *testing.T) {
 	index := func(i int) Step { return Step{Index: i, IsIndex: true} }

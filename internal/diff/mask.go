@@ -62,15 +62,14 @@ func (m Masks) mark(at shape, rendered, variant any, mask Mask) {
 	case nil:
 	case Object:
 		other, _ := variant.(Object)
-		renamed := slices.ContainsFunc(slices.Collect(maps.Keys(other)), func(key string) bool {
-			_, shared := rendered[key]
-			return !shared
-		})
+		ours, theirs := keysOnlyIn(rendered, other), keysOnlyIn(other, rendered)
 		for key, value := range rendered {
-			if _, shared := other[key]; !shared && renamed {
+			twin := other[key]
+			if i, only := slices.BinarySearch(ours, key); only && len(theirs) > 0 { // the key itself has moved
 				m.put(at.ofKey(key), mask)
+				twin = other[theirs[min(i, len(theirs)-1)]]
 			}
-			m.mark(at.key(key), value, other[key], mask)
+			m.mark(at.key(key), value, twin, mask)
 		}
 	case []any:
 		for i, item := range rendered {
@@ -81,6 +80,17 @@ func (m Masks) mark(at shape, rendered, variant any, mask Mask) {
 			m.markLines(at, rendered, variant, mask)
 		}
 	}
+}
+
+func keysOnlyIn(a, b Object) []string {
+	var keys []string
+	for key := range a {
+		if _, shared := b[key]; !shared {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 func variantItem(variant, rendered []any, at int) any {

@@ -49,6 +49,7 @@ func (e *TemplateError) Bare() string {
 
 var (
 	errorPlace = regexp.MustCompile(`^(?:template: |(?:execution|parse) error (?:at|in) \()([^\s:()]+):(\d+)`)
+	errorFrame = regexp.MustCompile(`template: (\S+:\d+): executing "[^"]*" `)
 	// Columns count the instrumented text, so they are dropped.
 	errorColumn = regexp.MustCompile(`(/templates/[^\s:()]+:\d+):\d+`)
 )
@@ -61,6 +62,7 @@ func templateError(err error) error {
 	if m := errorPlace.FindStringSubmatch(e.Detail); m != nil {
 		e.Template = m[1]
 		e.Line, _ = strconv.Atoi(m[2]) // digits only
+		e.Detail = errorFrame.ReplaceAllString(e.Detail, "$1: ")
 	}
 	return e
 }

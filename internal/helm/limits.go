@@ -12,7 +12,7 @@ import (
 const (
 	maxRenderTime   = 30 * time.Second
 	maxRenderedSize = 64 << 20
-	maxRenderMemory = 1 << 30
+	maxRenderMemory = 512 << 20
 )
 
 // ErrLimit marks a render that was stopped for going past a limit.
@@ -63,7 +63,7 @@ func limitSize(files map[string]string) error {
 }
 
 func heapSize() uint64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
 	return sample[0].Value.Uint64()
 }

@@ -178,7 +178,8 @@ func NamespaceResource() Resource {
 // EnsureNamespace creates a namespace that does not exist. It is the one write that needs no lease,
 // because a lease needs a namespace.
 func (c *Cluster) EnsureNamespace(ctx context.Context, name string) error {
-	if live, err := c.Get(ctx, NamespaceResource(), "", name); live != nil && err == nil {
+	live, getErr := c.Get(ctx, NamespaceResource(), "", name)
+	if live != nil {
 		return nil
 	}
 	namespace := Object{Resource: NamespaceResource(), Content: map[string]any{
@@ -189,8 +190,8 @@ func (c *Cluster) EnsureNamespace(ctx context.Context, name string) error {
 		_, err := c.Send(withPermit(ctx, always), Write{Wanted: namespace})
 		return err
 	})
-	if apierrors.IsAlreadyExists(err) {
-		return nil
+	if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) && apierrors.IsForbidden(getErr) {
+		return nil // credentials that are limited to the namespace cannot tell; taking the lease will
 	}
 	return err
 }

@@ -137,9 +137,10 @@ func (w *work) checkNamespace(ctx context.Context) error {
 	if len(w.history) > 0 || w.supplies.created[id] {
 		return nil
 	}
-	// Credentials that are limited to the namespace cannot read it; the dry runs will tell.
-	if live, err := w.site.Cluster.Get(ctx, kube.NamespaceResource(), "", id.Name); live != nil || err != nil {
-		return nil //nolint:nilerr // see above
+	live, err := w.site.Cluster.Get(ctx, kube.NamespaceResource(), "", id.Name)
+	w.createsNamespace = w.release.CreateNamespace && live == nil
+	if live != nil || err != nil {
+		return nil //nolint:nilerr // credentials that are limited to the namespace cannot read it; the dry runs will tell
 	}
 	w.supplies.created[id] = true
 	if w.release.CreateNamespace {

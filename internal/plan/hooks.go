@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -71,6 +72,10 @@ func (w *work) planHook(ctx context.Context, hook wantedObject) outcome {
 		}
 		return w.hookOutcome(hook.Step, entry)
 	}
+	return w.planRunningHook(ctx, hook, entry)
+}
+
+func (w *work) planRunningHook(ctx context.Context, hook wantedObject, entry Object) outcome {
 	c := &objectCheck{w: w, rules: w.release, step: hook.Step, outcome: outcome{slot: hook.slot}, note: w.waitsOn(hook.Step)}
 	if !hook.Served() {
 		c.errors = Findings{w.unserved(hook.Step)}
@@ -93,7 +98,7 @@ func (w *work) planHook(ctx context.Context, hook wantedObject) outcome {
 func (c *objectCheck) checkHook(ctx context.Context) {
 	write := kube.Write{Wanted: c.step.Object}
 	answer, err := c.w.sendHook(ctx, c.step)
-	if findings, blocked := err.(Findings); blocked { //nolint:errorlint // never wrapped
+	if findings, blocked := errors.AsType[Findings](err); blocked {
 		c.errors = findings
 		return
 	}
@@ -109,8 +114,11 @@ func (w *work) sendHook(ctx context.Context, hook Step) (answer kube.Answer, err
 	if err == nil || kube.Explain(err)[0].Code != kube.CodeExists {
 		return answer, err
 	}
-	if helm.HookReplaces(hook.Content) || hook.IsCRD() || w.base.LeftBehind(hook.ID) {
+	switch leftBehind := w.base.LeftBehind(hook.ID); {
+	case hook.IsCRD(), leftBehind && w.fresh:
 		return answer, nil
+	case helm.HookReplaces(hook.Content), leftBehind:
+		return answer, hook.protect(w.release, "Helm deletes the hook before it creates it again, which").Err()
 	}
 	return answer, Findings{hook.Finding(kube.CodeExists,
 		"the hook exists already, and its helm.sh/hook-delete-policy lacks before-hook-creation; delete it, or add that policy")}

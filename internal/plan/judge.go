@@ -18,19 +18,22 @@ func (c *objectCheck) judge(ctx context.Context, write kube.Write, answer kube.A
 	// The server can quote the live object, with its secrets. It cannot if it says the same of a create.
 	private := c.step.Sensitive && write.Live != nil
 	if private && slices.ContainsFunc(refusals, func(r kube.Refusal) bool { return r.Detail != "" }) {
-		created := write.Wanted
-		created.Content = c.step.Content
-		asCreate = refusalsOf(c.w.site.Cluster.Send(kube.DryRun(ctx), kube.Write{Wanted: created}))
+		create, _ := c.step.Write(c.rules, nil) // only a live object can be another's
+		asCreate = refusalsOf(c.w.site.Cluster.Send(kube.DryRun(ctx), create))
 	}
 	for _, r := range refusals {
 		if note := c.excuse(ctx, write, r); note != "" {
-			c.note = note
+			if !isWarning(r, false) {
+				c.note = note
+			}
 			continue
 		}
 		if private && !slices.Contains(asCreate, r) || write.Live != nil && !private && c.w.leaks(r.Detail) {
 			r.Detail = ""
 		}
 		switch missing := missingNamespace.FindStringSubmatch(r.Detail); {
+		case missing != nil && missing[1] == c.rules.Namespace && c.w.createsNamespace:
+			c.note = "its namespace does not exist yet"
 		case missing != nil:
 			c.errors = append(c.errors, Finding{Code: "namespace", Message: "namespace " + missing[1] +
 				" does not exist; create it in the chart, or list the release that creates it under needs"})
@@ -110,8 +113,8 @@ func (c *objectCheck) blamesStandIn(ctx context.Context, write kube.Write, r kub
 		otherValue := quoted != nil && !masks.Covers(quoted[1]) && !strings.Contains(quoted[1], "redacted")
 		otherType := strings.HasPrefix(r.Reason, "wrong type") && !strings.Contains(r.Reason, "got string")
 		return masked && !otherValue && !otherType && !strings.HasPrefix(r.Detail, "Required")
-	case kube.CodeAdmission:
-		// A policy that says the same without the stand-ins is not about them.
+	case kube.CodeAdmission, kube.CodeWarning:
+		// What the server also says without the stand-ins is not about them.
 		write.Wanted.Content = masks.Without(write.Wanted.Content)
 		return !slices.Contains(refusalsOf(c.w.site.Cluster.Send(kube.DryRun(ctx), write)), r)
 	}

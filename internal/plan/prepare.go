@@ -38,6 +38,9 @@ func (p *Planner) Replan(ctx context.Context, planned *Release, upstream []*Rele
 // OnlyRotated reports whether the release changes for no reason but a rotated secret.
 func (r *Release) OnlyRotated() bool { return r.work != nil && r.work.onlyRotated }
 
+// CreatesNamespace reports whether createNamespace is set, and the namespace may be missing.
+func (r *Release) CreatesNamespace() bool { return r.work != nil && r.work.createsNamespace }
+
 // ByPerson reports whether someone made the latest revision outside helmbot.
 func (r *Release) ByPerson() bool {
 	return r.work != nil && len(r.work.history) > 0 && byPerson(r.work.history.Latest())

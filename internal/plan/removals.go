@@ -15,7 +15,12 @@ func (w *work) planUninstall(ctx context.Context) {
 	w.planRemovals(ctx, nil)
 	for _, past := range w.base.order {
 		if past.slot.hook && !past.private && w.runs(past.Step) {
-			w.take(w.hookOutcome(past.Step, past.entry(Create)))
+			hook := wantedObject{Step: past.Step, slot: past.slot}
+			if hook.Content = past.public.Object; past.unknown { // it holds real values, and no stand-ins are known
+				w.take(w.hookOutcome(hook.Step, past.entry(Create)))
+			} else {
+				w.take(w.planRunningHook(ctx, hook, past.entry(Create)))
+			}
 		}
 	}
 	w.rankConsequences()

@@ -207,8 +207,13 @@ func (s Step) Removal(r *config.Release, live map[string]any) (Verdict, error) {
 		return Verdict{Keep, "it now belongs to release " + namespace + "/" + name}, nil
 	case name == "" && kube.Text(live, "metadata", "annotations", "meta.helm.sh/release-name") == "":
 		return Verdict{Keep, "it does not carry the release's ownership annotations"}, nil
-	case s.HoldsData() && !slices.Contains(r.AllowDelete, s.String()):
-		return Verdict{Action: Delete}, Findings{s.Finding("protected", "deleting it would destroy its data; to allow that, list %s under allowDelete", s.Label)}
 	}
-	return Verdict{Action: Delete}, nil
+	return Verdict{Action: Delete}, s.protect(r, "deleting it").Err()
+}
+
+func (s Step) protect(r *config.Release, deletion string) Findings {
+	if !s.HoldsData() || slices.Contains(r.AllowDelete, s.String()) {
+		return nil
+	}
+	return Findings{s.Finding("protected", "%s would destroy its data; to allow that, list %s under allowDelete", deletion, s.Label)}
 }

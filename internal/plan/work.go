@@ -34,7 +34,8 @@ type work struct {
 	// own is the summary of helmbot's last successful revision, if it has one.
 	own *helm.Summary
 	// fresh is set if Helm is to install: there is no revision, or none ever succeeded.
-	fresh bool
+	fresh            bool
+	createsNamespace bool
 	// onlyRotated is set if the release changes for no reason but a rotated secret.
 	onlyRotated bool
 	references  map[string]reference

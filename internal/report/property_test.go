@@ -1,9 +1,7 @@
 package report
 
 import (
-	"flag"
 	"math"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -19,17 +17,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/OWNER/helmbot/internal/plan"
+	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
 )
-
-// TestMain makes the property tests repeatable. Flags on the command line still win.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 func hostileText() *rapid.Generator[string] {
 	pieces := rapid.OneOf(rapid.SampledFrom([]string{

@@ -1,7 +1,6 @@
 package charts
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,18 +13,16 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/testkit/chartserver"
+	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
 )
 
-// TestMain fixes the seed of the property tests, and hides the user's own logins and plugins.
+// TestMain hides the user's own logins and plugins.
 func TestMain(m *testing.M) {
 	none := filepath.Join(os.TempDir(), fmt.Sprint("helmbot-none-", os.Getpid()))
 	for _, name := range []string{"HELM_REPOSITORY_CONFIG", "HELM_REGISTRY_CONFIG", "HELM_PLUGINS", "DOCKER_CONFIG"} {
 		if err := os.Setenv(name, none); err != nil {
 			panic(err)
 		}
-	}
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
 	}
 	os.Exit(m.Run())
 }
