@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: app
+data:
+  color: {{ .Values.color }}
+  hash: {{ sha256sum .Values.pw }}

@@ -1,0 +1,2 @@
+releases:
+  - {name: app, namespace: format1, chart: ./app, values: {color: red}, writeOnly: {pw: PW}}
