@@ -84,7 +84,7 @@ func (r *run) order(releases []*config.Release) map[config.Key][]config.Key {
 // ended returns a release's plan with a result, and with the findings of err.
 func ended(entry *plan.Release, result plan.Result, err error) *plan.Release {
 	out := *entry
-	out.Result = result
+	out.Result, out.Metadata = result, entry.Current()
 	if err != nil {
 		out.Errors = slices.Concat(out.Errors, plan.FindingsOf(err))
 	}

@@ -67,7 +67,7 @@ func (e *executor) fail(findings ...plan.Findings) error {
 func (e *executor) deploy(d *plan.Deployment) error {
 	e.from, e.to, e.shared = d.From, d.To, d.Shared
 	if len(d.CRDs) > 0 {
-		if _, err := e.write(d.CRDs); err != nil {
+		if err := e.write(d.CRDs); err != nil {
 			return err
 		}
 		catalog, err := e.catalog()

@@ -11,7 +11,7 @@ import (
 )
 
 // Sync implements helm.Objects. Objects of one kind are written at once, and kinds in Helm's order.
-func (e *executor) Sync(from []*helm.Revision, to *helm.Revision) ([]kube.ID, error) {
+func (e *executor) Sync(from []*helm.Revision, to *helm.Revision) (map[kube.ID]bool, error) {
 	if err := e.baselines(from, to); err != nil {
 		return nil, e.fail(plan.FindingsOf(err))
 	}
@@ -19,16 +19,15 @@ func (e *executor) Sync(from []*helm.Revision, to *helm.Revision) ([]kube.ID, er
 	if to == nil {
 		e.to = e.from // for its hooks
 	}
-	created, err := e.write(writes)
-	if err != nil {
-		return created, err
+	if err := e.write(writes); err != nil {
+		return e.created, err
 	}
 	for batch := range byKind(removals) {
 		if err := e.fail(plan.Each(batch, e.remove)...); err != nil {
-			return created, err
+			return e.created, err
 		}
 	}
-	return created, nil
+	return e.created, nil
 }
 
 func byKind(steps []plan.Step) iter.Seq[[]plan.Step] {
@@ -46,23 +45,18 @@ func byKind(steps []plan.Step) iter.Seq[[]plan.Step] {
 	}
 }
 
-// write returns the objects that it created.
-func (e *executor) write(steps []plan.Step) (created []kube.ID, err error) {
+func (e *executor) write(steps []plan.Step) error {
 	steps = plan.Each(steps, func(s plan.Step) plan.Step { return s.Read(e.ctx, e.cluster) })
 	for batch := range byKind(steps) {
-		if err = e.fail(plan.Each(batch, e.take)...); err == nil && batch[0].IsCRD() {
+		err := e.fail(plan.Each(batch, e.take)...)
+		if err == nil && batch[0].IsCRD() {
 			err = e.awaitServed(batch)
 		}
-		for _, s := range batch {
-			if e.created[s.ID] {
-				created = append(created, s.ID)
-			}
-		}
 		if err != nil {
-			break
+			return err
 		}
 	}
-	return created, err
+	return nil
 }
 
 func (e *executor) take(s plan.Step) plan.Findings {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"slices"
 	"time"
 
 	helmkube "helm.sh/helm/v3/pkg/kube"
@@ -22,7 +21,7 @@ type Objects interface {
 	Place(docs []Document) ([]kube.Object, error)
 	// Sync takes the cluster from whatever the revisions in from left, to the revision to.
 	// A nil to removes all. It returns the objects that it created, also with an error.
-	Sync(from []*Revision, to *Revision) (created []kube.ID, err error)
+	Sync(from []*Revision, to *Revision) (created map[kube.ID]bool, err error)
 	// Delete removes hooks, or objects that Sync created.
 	Delete(objects []kube.Object) error
 	CreateHook(hook kube.Object) error
@@ -121,7 +120,7 @@ func (c *client) Update(_, target helmkube.ResourceList, _ bool) (*helmkube.Resu
 		return result, err
 	}
 	created, err := c.Objects.Sync(from, c.loaded[c.History.Latest().Revision])
-	result.Created = target.Filter(func(info *resource.Info) bool { return slices.Contains(created, c.objects[info].ID) })
+	result.Created = target.Filter(func(info *resource.Info) bool { return created[c.objects[info].ID] })
 	return result, err
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/metadata"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs with an oidc auth-provider
 	"k8s.io/client-go/rest"
@@ -27,7 +28,8 @@ type Cluster struct {
 	Typed    kubernetes.Interface
 	Metadata metadata.Interface
 
-	raw *rest.RESTClient
+	raw    *rest.RESTClient
+	leases coordinationclient.LeasesGetter
 
 	mu      sync.Mutex
 	catalog *Catalog
@@ -56,6 +58,12 @@ func Connect(kubeconfig string, settings config.Cluster) (*Cluster, error) {
 		return nil, err
 	}
 	if c.Metadata, err = metadata.NewForConfigAndClient(cfg, shared); err != nil {
+		return nil, err
+	}
+	// A renewal must not queue behind the requests that qps holds back.
+	unlimited := rest.CopyConfig(cfg)
+	unlimited.RateLimiter = nil
+	if c.leases, err = coordinationclient.NewForConfigAndClient(unlimited, shared); err != nil {
 		return nil, err
 	}
 	raw := rest.CopyConfig(cfg)

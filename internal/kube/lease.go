@@ -49,7 +49,7 @@ type Lease struct {
 // LeaseHolder returns the run that holds a live lease on a release, or "".
 func (c *Cluster) LeaseHolder(ctx context.Context, namespace, release string) (holder string, err error) {
 	err = Retry(ctx, func() error {
-		lease, err := c.Typed.CoordinationV1().Leases(namespace).Get(ctx, LeaseName(release), metav1.GetOptions{})
+		lease, err := c.leases.Leases(namespace).Get(ctx, LeaseName(release), metav1.GetOptions{})
 		if err == nil {
 			holder = liveHolder(lease)
 		} else if apierrors.IsNotFound(err) {
@@ -71,7 +71,7 @@ func liveHolder(lease *coordinationv1.Lease) string {
 // Lock takes a release's lease, waiting for as long as another run renews it. It calls waiting once
 // for each holder that it waits for. The caller must call Release.
 func (c *Cluster) Lock(ctx context.Context, namespace, release, run string, waiting func(holder string)) (*Lease, error) {
-	l := &Lease{client: c.Typed.CoordinationV1().Leases(namespace), stopped: make(chan struct{})}
+	l := &Lease{client: c.leases.Leases(namespace), stopped: make(chan struct{})}
 	identity := fmt.Sprintf("%s #%s", run, rand.String(6))
 	var seen *coordinationv1.Lease
 	var seenAt time.Time

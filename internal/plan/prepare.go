@@ -38,6 +38,14 @@ func (p *Planner) Replan(ctx context.Context, planned *Release, upstream []*Rele
 // OnlyRotated reports whether the release changes for no reason but a rotated secret.
 func (r *Release) OnlyRotated() bool { return r.work != nil && r.work.onlyRotated }
 
+// Current returns the metadata of what is deployed, which stands if the plan is not applied.
+func (r *Release) Current() Metadata {
+	if r.work == nil {
+		return r.Metadata
+	}
+	return r.work.current
+}
+
 // CreatesNamespace reports whether createNamespace is set, and the namespace may be missing.
 func (r *Release) CreatesNamespace() bool { return r.work != nil && r.work.createsNamespace }
 

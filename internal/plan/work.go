@@ -31,6 +31,8 @@ type work struct {
 	history   helm.History
 	revisions memo[int, *helm.Revision]
 	parser    *helm.Parser
+	// current is the metadata of what is deployed.
+	current Metadata
 	// own is the summary of helmbot's last successful revision, if it has one.
 	own *helm.Summary
 	// fresh is set if Helm is to install: there is no revision, or none ever succeeded.
@@ -93,6 +95,7 @@ func (w *work) plan(ctx context.Context, history historyFunc) {
 	} else if err != nil {
 		w.fail(cmp.Or(interruption(ctx), err))
 	}
+	w.current = w.out.Metadata
 	if out := w.out; out.Changed() {
 		out.Metadata = Metadata{Pending: true, FirstDeployed: out.Metadata.FirstDeployed, Commit: w.planner.Origin.Commit, PR: w.planner.Origin.PR}
 		if w.fresh {
