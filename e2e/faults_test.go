@@ -181,6 +181,26 @@ func TestKilledAtRandom(t *testing.T) {
 	}
 }
 
+// misbehave serves a request with one of five faults, or for any higher number as it should.
+func misbehave(fault int, w http.ResponseWriter, req *http.Request, next http.Handler) {
+	switch fault {
+	case 0:
+		w.WriteHeader(http.StatusTooManyRequests)
+	case 1:
+		w.WriteHeader(http.StatusInternalServerError)
+	case 2:
+		panic(http.ErrAbortHandler)
+	case 3, 4: // the request is carried out, and its answer lost
+		next.ServeHTTP(httptest.NewRecorder(), req)
+		if fault == 3 {
+			panic(http.ErrAbortHandler)
+		}
+		w.WriteHeader(http.StatusInternalServerError)
+	default:
+		next.ServeHTTP(w, req)
+	}
+}
+
 func TestFlakyAPIServerNeverFakesASuccess(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -199,22 +219,7 @@ func TestFlakyAPIServerNeverFakesASuccess(t *testing.T) {
 					fault = 1
 				}
 				mu.Unlock()
-				switch fault {
-				case 0:
-					w.WriteHeader(http.StatusTooManyRequests)
-				case 1:
-					w.WriteHeader(http.StatusInternalServerError)
-				case 2:
-					panic(http.ErrAbortHandler)
-				case 3, 4: // the request is carried out, and its answer lost
-					next.ServeHTTP(httptest.NewRecorder(), req)
-					if fault == 3 {
-						panic(http.ErrAbortHandler)
-					}
-					w.WriteHeader(http.StatusInternalServerError)
-				default:
-					next.ServeHTTP(w, req)
-				}
+				misbehave(fault, w, req, next)
 			})
 			for i, state := range []string{first, second, absent} {
 				mu.Lock()

@@ -165,6 +165,10 @@ func TestIgnoredFieldsAreNeitherShownNorChanged(t *testing.T) {
 	assert.Equal(t, []string{"update ConfigMap/tick"}, objectsOf(r.bump(ignore)))
 	r.apply()
 	assert.Equal(t, "7", r.field("Deployment/app", "spec.replicas"))
+
+	r.chart("app", tick, deployment("app", "", ""))
+	assert.Empty(t, r.apply().Objects)
+	assert.Equal(t, "7", r.field("Deployment/app", "spec.replicas"), "nor when the chart drops it")
 }
 
 func TestDiffsAreReadable(t *testing.T) {

@@ -126,7 +126,9 @@ func TestWhatIsPublishedDoesNotDependOnSecrets(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := newRepo(t)
 			r.create(widgetCRD("free: {type: object, x-kubernetes-preserve-unknown-fields: true}"))
-			r.until(func() bool { return strings.Contains(r.field("CustomResourceDefinition/widgets.$NS.example.com", "status"), "Established") })
+			r.until(func() bool {
+				return strings.Contains(r.field("CustomResourceDefinition/widgets.$NS.example.com", "status"), "Established")
+			})
 			uses := randomUses(rand.New(rand.NewPCG(seed, 3)))
 			one := r.secretHistory(uses, "correct-horse-battery", "pass", `{"json": "with, a=comma"}`)
 			other := r.secretHistory(uses, "7", "two\nlines of a much longer secret -", "kind")

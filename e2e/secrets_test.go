@@ -272,3 +272,16 @@ func TestStandInCertificateDrawsNoWarning(t *testing.T) {
 	assert.Empty(t, planned.Warnings)
 	assert.True(t, planned.Objects[0].ServerChecked)
 }
+
+func TestSecretLeftInAnIgnoredFieldStaysHidden(t *testing.T) {
+	r := secretRepo(t, configMap("app", `pw: "{{ .Values.pw }}"`))
+	r.apply()
+	delete(r.env, "HELMBOT_SECRET_PW")
+	for _, value := range []string{"plain", "other"} {
+		r.config("app, ignore: [data.pw], values: {pw: " + value + "}")
+		assert.Empty(t, r.apply().Objects)
+		r.settled()
+	}
+	r.config("app, values: {pw: other}")
+	assert.Contains(t, r.hides(hunter), "+ pw: other")
+}

@@ -19,9 +19,10 @@ import (
 type Luck int
 
 const (
-	// FirstLuck and OtherLuck return stand-ins: the same in every render, and different from each
-	// other in every call. They generate no keys, which would take most of a plan's time.
+	// FirstLuck returns stand-ins, the same in every render. It generates no keys, which would take
+	// most of a plan's time.
 	FirstLuck Luck = iota
+	// OtherLuck returns stand-ins that differ from FirstLuck's in every call.
 	OtherLuck
 	// RealLuck is Helm's own functions.
 	RealLuck

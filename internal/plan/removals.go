@@ -83,8 +83,8 @@ func (s Step) CheckRemoval(ctx context.Context, cluster *kube.Cluster, r *config
 }
 
 func (s Step) mayDelete(ctx context.Context, cluster *kube.Cluster) Findings {
-	if allowed, err := cluster.MayDelete(ctx, s.Object); allowed || err != nil { // if it cannot be asked, the delete will tell
-		return nil
+	if allowed, err := cluster.MayDelete(ctx, s.Object); allowed || err != nil {
+		return nil //nolint:nilerr // if it cannot be asked, the delete will tell
 	}
 	return Findings{s.Finding(kube.CodeForbidden, "missing permission: these credentials cannot delete resource %q in API group %q", s.Resource.Plural, s.Group)}
 }

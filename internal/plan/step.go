@@ -75,7 +75,7 @@ func (s Step) Write(r *config.Release, live map[string]any) (kube.Write, error) 
 	}
 	w.Wanted.Content, w.Replace = helm.Own(s.Content, r.Namespace, r.Name), r.Force
 	if live != nil {
-		w.Wanted.Content, w.Old = keepIgnored(r, s.ID, w.Wanted.Content, live), keepIgnored(r, s.ID, w.Old, live)
+		w.Wanted.Content = keepIgnored(r, s.ID, w.Wanted.Content, live)
 	}
 	return w, nil
 }
