@@ -47,7 +47,8 @@ func (c *Cluster) discover(ctx context.Context) (*Catalog, error) {
 		return err
 	})
 	group.Go(func() error {
-		groups, lists, err := client.ServerGroupsAndResourcesWithContext(ctx)
+		// The client's own method would ask all over again whenever one extension API is down.
+		groups, lists, err := discovery.ServerGroupsAndResourcesWithContext(ctx, client)
 		var partial bool
 		if catalog.down, partial = discovery.GroupDiscoveryFailedErrorGroups(err); err != nil && !partial {
 			return err

@@ -75,6 +75,7 @@ func (p *Planner) owner() helm.Owner {
 // Plan plans releases without writing to a cluster. A release's errors are in its part of the plan,
 // and hide no other's. Given all of a cluster's releases, it adds those that the config has dropped.
 func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *Plan {
+	p.discoverEarly(ctx, releases)
 	snapshot := &snapshot{}
 	var orphans []*Release
 	var search sync.WaitGroup

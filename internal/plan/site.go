@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/kube"
 )
@@ -27,6 +28,27 @@ func (p *Planner) Site(name string) (*Site, error) {
 		}
 		return &Site{Cluster: cluster, Store: &helm.Store{Cluster: cluster, ConfigMaps: settings.Driver == "configmap"}}, nil
 	})
+}
+
+// manyReleases is how many on one cluster make it likely that one has changed.
+const manyReleases = 10
+
+// discoverEarly starts the discovery of clusters with many releases, without waiting for it. Only a
+// changed release needs it, but would then wait two round trips for it.
+func (p *Planner) discoverEarly(ctx context.Context, releases []*config.Release) {
+	counts := map[string]int{}
+	for _, r := range releases {
+		if counts[r.Cluster]++; counts[r.Cluster] != manyReleases {
+			continue
+		}
+		go func() {
+			ctx, cancel := context.WithTimeout(ctx, r.Timeouts.Read)
+			defer cancel()
+			if site, err := p.Site(r.Cluster); err == nil {
+				_, _ = site.Cluster.Catalog(ctx) // a release that needs it asks again, and reports the error
+			}
+		}()
+	}
 }
 
 // historyFunc returns a release's history.
