@@ -260,3 +260,37 @@ func TestRacingAppliesMakeOneRevision(t *testing.T) {
 	assert.Equal(t, []string{"1 superseded", "2 deployed"}, r.history("app"))
 	assert.Nil(t, r.live("Lease/helmbot.app"))
 }
+
+func TestPlanDisturbedByAnotherRunIsMadeAgain(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", job("migrate", "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded", "m:1"))
+	r.config("app")
+	// The second run reads an empty history, and then meets the first one's hook.
+	listed, hooked, locking := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	closeListed, closeLocking := sync.OnceFunc(func() { close(listed) }), sync.OnceFunc(func() { close(locking) })
+	late, _ := r.through(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		if strings.HasSuffix(req.URL.Path, "/jobs") {
+			closeListed()
+			<-hooked
+		} else if testkit.IsWrite(req) {
+			closeLocking()
+		}
+		next.ServeHTTP(w, req)
+	})
+	second := late.command(binary, "apply", "--yes", "-o", "json")
+	require.NoError(t, second.Start())
+	<-listed
+	first := r.start("Job/migrate")
+	close(hooked)
+	r.until(func() bool {
+		select {
+		case <-locking:
+			return true
+		default:
+			return false
+		}
+	})
+	r.endJob("Job/migrate", true)
+	assert.Equal(t, plan.Applied, r.wait(first, 0).Releases[0].Result)
+	assert.Equal(t, plan.Unchanged, r.wait(second, 0).Releases[0].Result)
+}

@@ -99,7 +99,7 @@ var errInterrupted = finding(plan.CodeSkipped, "the run was interrupted before t
 
 func (r *run) release(ctx context.Context, release *config.Release, upstream []*plan.Release) *plan.Release {
 	planned := r.planned[release.Key()]
-	if len(planned.Errors) > 0 {
+	if len(planned.Errors) > 0 && !planned.Disturbed(ctx) {
 		return unplannable(planned)
 	}
 	if err := r.planner.MissingSecrets(release).Err(); err != nil {
@@ -116,7 +116,7 @@ func (r *run) release(ctx context.Context, release *config.Release, upstream []*
 	if err := r.verify(planned); err != nil {
 		return ended(planned, plan.Refused, err)
 	}
-	if !planned.Changed() {
+	if !planned.Changed() && len(planned.Errors) == 0 {
 		r.purgeHold(ctx, release, planned)
 		return ended(planned, plan.Unchanged, nil)
 	}

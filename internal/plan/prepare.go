@@ -35,6 +35,21 @@ func (p *Planner) Replan(ctx context.Context, planned *Release, upstream []*Rele
 	return w.out
 }
 
+// Disturbed reports whether another helmbot run was writing the release while it was planned. Its
+// errors may then be about a state that has passed, and are worth a Replan.
+func (r *Release) Disturbed(ctx context.Context) bool {
+	w := r.work
+	// A conflict is with another release of the plan, which a Replan would not see.
+	if len(w.history) == 0 && w.base == nil || slices.ContainsFunc(r.Errors, func(f Finding) bool { return f.Code == codeConflict }) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, w.release.Timeouts.Read)
+	defer cancel()
+	history, err := freshHistory(ctx, w.site, r.Namespace, r.Name)
+	latest := history.Latest()
+	return err == nil && (latest.Touched || len(history) == 0) && (latest.Status.Underway() || !history.Same(w.history))
+}
+
 // OnlyRotated reports whether the release changes for no reason but a rotated secret.
 func (r *Release) OnlyRotated() bool { return r.work != nil && r.work.onlyRotated }
 

@@ -89,6 +89,8 @@ func (s Step) mayDelete(ctx context.Context, cluster *kube.Cluster) Findings {
 	return Findings{s.Finding(kube.CodeForbidden, "missing permission: these credentials cannot delete resource %q in API group %q", s.Resource.Plural, s.Group)}
 }
 
+const codeConflict = "conflict"
+
 // checkClaims refuses what no order of applying gets right: two releases that want one object, and
 // one that deletes what another wants.
 func checkClaims(releases []*Release) {
@@ -98,7 +100,7 @@ func checkClaims(releases []*Release) {
 	}
 	claimed := map[claim]*Release{}
 	conflict := func(a, b *Release, id kube.ID, format string) {
-		f := Finding{Code: "conflict", Object: id.String(), Message: fmt.Sprintf(format, id, a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)}
+		f := Finding{Code: codeConflict, Object: id.String(), Message: fmt.Sprintf(format, id, a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)}
 		a.Errors, b.Errors = append(a.Errors, f), append(b.Errors, f)
 	}
 	for _, r := range releases {
