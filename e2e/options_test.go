@@ -124,10 +124,12 @@ func TestTemplateNeedsNoCluster(t *testing.T) {
 
 func TestRenderLimits(t *testing.T) {
 	for template, want := range map[string]string{
-		`{{ range until 99999999999 }}{{ end }}`:                         "longer than the limit",
-		`{{ repeat 99999999999 "x" }}`:                                   "longer than the limit",
-		`{{ $s := repeat 1000000 "#" }}{{ range 70 }}{{ $s }}{{ end }}`:  "past the limit of 64 MiB",
-		`{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end -}} `: "past the limit of 512 MiB of memory",
+		`{{ range until 99999999999 }}{{ end }}`:                          "longer than the limit",
+		`{{ indent 9999999999 "x" }}`:                                     "longer than the limit",
+		`{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}`: "includes itself without end",
+		`{{ repeat 99999999999 "x" }}`:                                    "longer than the limit",
+		`{{ $s := repeat 1000000 "#" }}{{ range 70 }}{{ $s }}{{ end }}`:   "past the limit of 64 MiB",
+		`{{ $s := "x" }}{{ range 99 }}{{ $s = print $s $s }}{{ end -}} `:  "past the limit of 512 MiB of memory",
 	} {
 		r := extraRepo(t)
 		r.chart("app", template)

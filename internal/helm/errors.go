@@ -6,6 +6,7 @@ import (
 	"log"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
@@ -63,6 +64,9 @@ func templateError(err error) error {
 		e.Template = m[1]
 		e.Line, _ = strconv.Atoi(m[2]) // digits only
 		e.Detail = errorFrame.ReplaceAllString(e.Detail, "$1: ")
+	}
+	if strings.Contains(e.Detail, "has a nested reference name") { // Helm's text has each of a thousand levels
+		e.Detail = e.Bare() + ": it includes itself without end"
 	}
 	return e
 }

@@ -28,7 +28,7 @@ const (
 	RealLuck
 )
 
-// maxSequence limits the items or bytes that one call of until, untilStep, seq or repeat makes.
+// maxSequence limits the items or bytes that one call of a function such as until or repeat makes.
 const maxSequence = 10_000_000
 
 var sprigFuncs = sync.OnceValue(sprig.GenericFuncMap)
@@ -48,7 +48,16 @@ var steadyFuncs = sync.OnceValue(func() map[string]any {
 		}
 		return sprigFuncs()["untilStep"].(func(int, int, int) []int)(start, stop, step), nil
 	}
+	indent := func(name string) func(int, string) (string, error) {
+		return func(spaces int, text string) (string, error) {
+			if err := limitSequence(float64(spaces)*float64(strings.Count(text, "\n")+1), 1); err != nil {
+				return "", err
+			}
+			return sprigFuncs()[name].(func(int, string) string)(spaces, text), nil
+		}
+	}
 	return map[string]any{
+		"indent": indent("indent"), "nindent": indent("nindent"),
 		"keys": func(dicts ...map[string]any) []string {
 			keys := []string{}
 			for _, dict := range dicts {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,9 @@ const (
 	// checkpoint ends a render that is past its limits. It goes at the start of each loop's body.
 	checkpoint = "}}{{if " + funcsLookup + "}}{{end"
 )
+
+// smallNumber is how nearly every indent is called, and needs no limit.
+var smallNumber = regexp.MustCompile(`^ +\d{1,3}\b`)
 
 // instrument rewrites a template's calls of the functions that redirect accepts.
 func instrument(source string, redirect func(name string) bool, checkpoints bool) string {
@@ -37,7 +41,7 @@ func instrument(source string, redirect func(name string) bool, checkpoints bool
 			switch name := source[from:to]; {
 			case name == "range":
 				loop = checkpoints
-			case !redirect(name):
+			case !redirect(name), strings.HasSuffix(name, "indent") && smallNumber.MatchString(source[to:]):
 			case name == "now" || name == "uuidv4": // these can be arguments, too
 				insert(from, "("+callPrefix)
 				insert(to, ")")

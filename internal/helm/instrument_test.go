@@ -27,6 +27,7 @@ func TestInstrumentedTemplatesRenderTheSame(t *testing.T) {
 		`now {{ .now }} {{ $now := "a" }}{{ $now }} {{ "now }} \" now" }} {{ ` + "`now`" + ` }} {{/* now }} " */}} {{ '"' }}`,
 		"a\n{{- range $i, $k := .keys -}}\n  {{ $k }} \n{{- else -}} none {{- end }} b {{range 2}}x{{end}} {{ range list }}{{ else }}empty{{ end }}",
 		`{{ until 3 }} {{ until -2 }} {{ until 0 }} {{ untilStep 0 9 4 }} {{ seq 3 }} {{ seq 5 -2 1 }} {{ "ab" | repeat 2 }} {{ repeat (int64 2 | int) "c" }}`,
+		`{{ "a\nb" | nindent 2 }} {{ "a\nb" | indent (len "abc") }} {{ $n := 1 }}{{ nindent $n "a" }}`,
 		`{{ keys (dict "a" 1) }} {{ dict "b" 2 "a" 1 | keys | sortAlpha }} {{ values (dict "a" 1) }} {{ keys dict }} {{ keys .missing }}`,
 		`{{ randAlphaNum 5 | len }} {{ 7 | randNumeric | len }} {{ len uuidv4 }} {{ gt now.Year 2000 }} {{ date "06" now | len }}`,
 	} {
