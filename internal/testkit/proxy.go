@@ -9,6 +9,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
+	"sync"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -20,6 +21,18 @@ type Proxy struct {
 	*httptest.Server
 	// Kubeconfig is the path of a kubeconfig that reaches the cluster through the proxy, as its administrator.
 	Kubeconfig string
+
+	serving sync.RWMutex
+	closed  bool
+}
+
+// Close stops the proxy, and waits for its requests. The server's own Close does not wait for those
+// of an HTTP/2 client that has died, so their writes could reach the cluster later.
+func (p *Proxy) Close() {
+	p.Server.Close()
+	p.serving.Lock()
+	defer p.serving.Unlock()
+	p.closed = true
 }
 
 // NewProxy starts a proxy that gives each request to handle, with the handler that passes it on.
@@ -39,7 +52,13 @@ func (c *Cluster) NewProxy(handle func(w http.ResponseWriter, r *http.Request, n
 		return nil, err
 	}
 	p := &Proxy{Kubeconfig: file.Name()}
-	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, next) }))
+	p.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.serving.RLock()
+		defer p.serving.RUnlock()
+		if !p.closed {
+			handle(w, r, next)
+		}
+	}))
 	p.EnableHTTP2, p.Config.ErrorLog = true, next.ErrorLog
 	p.StartTLS()
 	kubeconfig := clientcmdapi.Config{
