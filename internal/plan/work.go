@@ -149,6 +149,7 @@ func (w *work) templateFinding(e *helm.TemplateError, message string) Finding {
 	f := Finding{Code: "template", Message: message}
 	if _, file, ok := strings.Cut(e.Template, "/"); ok && w.chart.Dir != "" && !strings.HasPrefix(file, "charts/") {
 		f.File, f.Line = path.Join(w.chart.Dir, file), e.Line
+		f.Message = strings.Replace(message, e.Template, f.File, 1)
 	}
 	return f
 }
