@@ -195,8 +195,13 @@ func TestReleaseOfAnotherRepositoryIsRefused(t *testing.T) {
 
 	r.remote("git@example.com:second/$NS.git")
 	assert.Contains(t, messages(r.applyFails().Errors), "managed by helmbot.yaml in example.com/first/"+r.ns)
+	for _, args := range [][]string{{"rollback", "app", "1"}, {"unlock", "app"}} {
+		out := r.run(args...)
+		assert.Equal(t, 1, out.code, args)
+		assert.Contains(t, out.stderr, "managed by helmbot.yaml in example.com/first/"+r.ns)
+	}
 	r.config("app, takeOwnership: true")
-	assert.Equal(t, plan.Applied, r.apply().Result)
+	assert.Equal(t, 2, *r.apply().Metadata.Revision)
 	r.config("app")
 	r.settled()
 }

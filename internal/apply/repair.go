@@ -25,6 +25,9 @@ func operate(ctx context.Context, p *plan.Planner, release *config.Release, opti
 	if op.History, err = site.Store.History(lease.Work, release.Namespace, release.Name); err != nil {
 		return err
 	}
+	if err := p.CheckOwner(lease.Work, release, op.History); err != nil {
+		return err
+	}
 	e := newExecutor(op, lease, site, options)
 	if err = do(e); err != nil && len(e.errors) > 0 {
 		err = e.errors

@@ -117,42 +117,6 @@ func (w *work) decideChangedOutside(latest helm.Head) error {
 	return nil
 }
 
-// recordedOwner returns nil if no revision that is left says who owns the release.
-func (w *work) recordedOwner() *helm.Owner {
-	if summary := w.history.Latest().Summary; summary != nil && w.history.Latest().Own {
-		return &summary.Owner
-	}
-	if w.own != nil && w.own.Owner.Config != "" {
-		return &w.own.Owner
-	}
-	return nil
-}
-
-func (w *work) ownedElsewhere() bool {
-	label, ours := w.history.Latest().Owner, w.planner.owner()
-	if !w.history.Installed() || ours.Repository == "" || label == "" {
-		return false
-	}
-	if owner := w.recordedOwner(); owner != nil {
-		return owner.Repository != "" && *owner != ours
-	}
-	return label != ours.Label() && label != helm.Owner{Config: ours.Config}.Label()
-}
-
-func (w *work) ownerName() string {
-	if owner := w.recordedOwner(); owner != nil {
-		return owner.Config + " in " + owner.Repository
-	}
-	return "another repository or config file"
-}
-
-func (w *work) checkOwner() error {
-	if w.ownedElsewhere() && !w.release.TakeOwnership {
-		return problemf("owned-elsewhere", "the release is managed by %s; to move it here, remove it there and set takeOwnership: true", w.ownerName())
-	}
-	return nil
-}
-
 // checkUnderway looks into a revision that was begun and not finished.
 func (w *work) checkUnderway(ctx context.Context) error {
 	latest := w.history.Latest()
