@@ -100,6 +100,10 @@ func (b *Bot) checkTargets(ctx context.Context, r *review, targets *plan.Plan, s
 	}
 	var moved []string
 	for _, release := range targets.Releases {
+		if _, shown := seen.Releases[release.Key().String()]; seen.Cut && !shown {
+			return refuse("The plan has more changes than its comment can record, and %s is beyond them. "+
+				"Name releases that sort before it, split the pull request, or merge to apply.", name(release.Key()))
+		}
 		if len(release.Errors) > 0 {
 			moved = append(moved, fmt.Sprintf("- %s: its plan has errors.", name(release.Key())))
 		} else if why := seen.difference(release); why != "" {

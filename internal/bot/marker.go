@@ -50,6 +50,8 @@ type marker struct {
 	Since int64 `json:"since,omitempty"`
 	// Releases are keyed by cluster/namespace/name.
 	Releases map[string]reviewed `json:"releases,omitempty"`
+	// Cut is true when a release that has something to apply did not fit.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // reviewed is what a plan showed of one release.
@@ -69,13 +71,14 @@ func (b *Bot) marker(kind string) marker {
 
 // String returns the marker's line. Releases that do not fit are left out, the settled ones first.
 func (m marker) String() string {
-	keys := slices.Sorted(maps.Keys(m.Releases))
-	slices.SortStableFunc(keys, func(a, b string) int { return len(m.Releases[b].ID) - len(m.Releases[a].ID) })
-	for all := m.Releases; ; keys = keys[:len(keys)*9/10] {
+	sorted := slices.Sorted(maps.Keys(m.Releases))
+	slices.SortStableFunc(sorted, func(a, b string) int { return len(m.Releases[b].ID) - len(m.Releases[a].ID) })
+	for all, keys := m.Releases, sorted; ; keys = keys[:len(keys)*9/10] {
 		m.Releases = map[string]reviewed{}
 		for _, key := range keys {
 			m.Releases[key] = all[key]
 		}
+		m.Cut = m.Cut || len(keys) < len(sorted) && all[sorted[len(keys)]].ID != ""
 		// Marshal escapes "<", ">" and line breaks, so no value can end the HTML comment. It cannot
 		// fail on strings and numbers.
 		data, _ := json.Marshal(m)

@@ -41,6 +41,7 @@ func TestAMarkerAlwaysFits(t *testing.T) {
 	require.True(t, ok)
 	assert.Less(t, len(m.String()), markerLimit+100)
 	assert.Contains(t, got.Releases, "z/z/pending")
+	assert.False(t, got.Cut, "only settled releases were left out")
 }
 
 func TestAPinCannotLeaveTheConfigsRange(t *testing.T) {
