@@ -19,6 +19,8 @@ type standing struct {
 	approvals, outdated int
 	// objector is someone who asks for changes.
 	objector string
+	// unmet is true while the base branch's own rules wait for a review.
+	unmet bool
 }
 
 func (b *Bot) standing(ctx context.Context, pull github.Pull) (standing, error) {
@@ -41,7 +43,10 @@ func (b *Bot) standing(ctx context.Context, pull github.Pull) (standing, error) 
 			s.outdated++
 		}
 	}
-	return s, nil
+	if s.approvals > 0 && s.objector == "" {
+		s.unmet, err = b.api.LacksReview(ctx, pull)
+	}
+	return s, err
 }
 
 // objections returns, for each cluster whose policy forbids the request, the reason and the way forward.
@@ -91,6 +96,9 @@ func (s standing) objection(pull github.Pull, policy config.Policy) string {
 		return report.Code(s.objector) + " has asked for changes. Get their approval, or dismiss that review, then comment again."
 	}
 	if s.approvals >= policy.Approvals {
+		if s.unmet {
+			return "The rules of " + report.Code(pull.Base) + " still require a review, such as a code owner's. Get it approved, then comment again."
+		}
 		return ""
 	}
 	why := fmt.Sprintf("Commit %s needs %s from someone with write permission, and has %d.",

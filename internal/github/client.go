@@ -1,4 +1,4 @@
-// Package github reads workflow events, calls the REST API and talks to the Actions runner.
+// Package github reads workflow events, calls the API and talks to the Actions runner.
 package github
 
 import (

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/google/go-github/v60/github"
 )
@@ -17,6 +16,8 @@ type Pull struct {
 	Open, Draft, Merged bool
 	// Fork is true when the head is in another repository, or in one that is gone.
 	Fork bool
+	// Mergeable is true when GitHub would let it merge, and false also while GitHub does not know.
+	Mergeable bool
 	// Head is a commit and Base a branch.
 	Head, Base string
 	// MergeCommit is the merge, the squashed or the last rebased commit of a merged pull request.
@@ -29,6 +30,7 @@ func newPull(p *github.PullRequest) Pull {
 		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: !p.GetMergedAt().IsZero(),
 		Fork: p.GetHead().GetRepo() == nil || p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
 		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(),
+		Mergeable: slices.Contains([]string{"clean", "unstable", "has_hooks"}, p.GetMergeableState()),
 	}
 	if pull.Merged {
 		pull.MergeCommit = p.GetMergeCommitSHA()
@@ -117,66 +119,4 @@ func (c *Client) MergedAs(ctx context.Context, branch, pushed string, commits []
 		}
 	}
 	return merged, nil
-}
-
-// Review is a person's standing verdict on a pull request.
-type Review struct {
-	Author string
-	// Approved is false when the person asks for changes.
-	Approved bool
-	Commit   string
-}
-
-// Reviews returns each person's latest verdict, by login. Mere comments do not replace a verdict; a
-// dismissal removes it.
-func (c *Client) Reviews(ctx context.Context, number int) ([]Review, error) {
-	reviews, err := all(func(page github.ListOptions) ([]*github.PullRequestReview, *github.Response, error) {
-		return c.api.PullRequests.ListReviews(ctx, c.owner, c.repo, number, &page)
-	})
-	var verdicts []Review
-	for _, r := range reviews {
-		author, state := r.GetUser().GetLogin(), r.GetState()
-		if state == "COMMENTED" || state == "PENDING" || author == "" {
-			continue
-		}
-		verdicts = slices.DeleteFunc(verdicts, func(v Review) bool { return v.Author == author })
-		if state != "DISMISSED" {
-			verdicts = append(verdicts, Review{Author: author, Approved: state == "APPROVED", Commit: r.GetCommitID()})
-		}
-	}
-	slices.SortFunc(verdicts, func(a, b Review) int { return strings.Compare(a.Author, b.Author) })
-	return verdicts, failure(err, "list reviews", "pull-requests: read")
-}
-
-// Role is what a person may do in the repository.
-type Role string
-
-// The roles, weakest first. Triage counts as Read.
-const (
-	None     Role = "none"
-	Read     Role = "read"
-	Write    Role = "write"
-	Maintain Role = "maintain"
-	Admin    Role = "admin"
-)
-
-// AtLeast reports whether r includes other. Nobody has an unknown role.
-func (r Role) AtLeast(other Role) bool {
-	order := []Role{None, Read, Write, Maintain, Admin}
-	return slices.Contains(order, other) && slices.Index(order, r) >= slices.Index(order, other)
-}
-
-// Role asks the permission API. A comment's author_association is no substitute: it says nothing of rights.
-func (c *Client) Role(ctx context.Context, login string) (Role, error) {
-	level, _, err := c.api.Repositories.GetPermissionLevel(ctx, c.owner, c.repo, login)
-	switch {
-	case statusCode(err) == http.StatusNotFound:
-		return None, nil
-	case err != nil:
-		return None, failure(err, "read the permission of "+login, "metadata: read")
-	case level.GetPermission() == string(Write) &&
-		(level.GetUser().GetRoleName() == string(Maintain) || level.GetUser().GetPermissions()[string(Maintain)]):
-		return Maintain, nil
-	}
-	return Role(level.GetPermission()), nil
 }

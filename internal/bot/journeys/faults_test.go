@@ -71,7 +71,7 @@ func everyCall(fault hub.Fault) hub.Interceptor {
 	failed := map[string]bool{}
 	return func(r *http.Request) hub.Fault {
 		// A git command is one call of several requests, and starts over when any of them fails.
-		if !hub.IsREST(r) && !strings.HasSuffix(r.URL.Path, "/info/refs") {
+		if !hub.IsAPI(r) && !strings.HasSuffix(r.URL.Path, "/info/refs") {
 			return ""
 		}
 		mu.Lock()

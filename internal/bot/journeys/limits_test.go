@@ -44,7 +44,7 @@ func TestAPlanTakesAtMostTenRequests(t *testing.T) {
 		before, requests := len(s.Exchanges()), 0
 		out := s.pass(job)
 		for _, x := range s.Exchanges()[before:] {
-			if hub.IsREST(x.Request) {
+			if hub.IsAPI(x.Request) {
 				requests++
 			}
 		}
@@ -54,6 +54,27 @@ func TestAPlanTakesAtMostTenRequests(t *testing.T) {
 		assert.Equal(t, 3, strings.Count(out.Summary, "is held by"))
 		assert.Equal(t, job.Inputs != nil, strings.Contains(out.Log, "::add-mask::ghs_"), name)
 	}
+}
+
+func TestMoreChangesThanAMarkerHoldsAreRefusedWithTheReason(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	config := "policy: {default: {approvals: 0}}\ndefaults: {wait: false, createNamespace: true}\nreleases:\n"
+	s.seed(hub.Files{"helmbot.yaml": config})
+	name := func(i int) string { return fmt.Sprintf("r%049d", i) }
+	for i := range 300 {
+		config += fmt.Sprintf("  - {name: %s, namespace: %s, chart: ./charts/app}\n", name(i), s.name)
+	}
+	s.pass(hub.Job{Event: s.propose("topic", hub.Files{"helmbot.yaml": config, "charts/app/values.yaml": "message: one"})})
+
+	out, err := s.job(t.Context(), hub.Job{Event: s.event(s.Comment(1, "author", "/apply"))})
+	require.NoError(t, err)
+	assert.True(t, out.Failed)
+	assert.Contains(t, s.written(1, "reply")[0].Body, "more changes than its comment can record")
+	s.assertLive(name(0), "none")
+
+	s.pass(hub.Job{Event: s.event(s.Comment(1, "author", "/apply "+name(0)))})
+	s.assertLive(name(0), "1 one")
 }
 
 func TestAnOversizedPlanFitsAndCanBeApplied(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/stretchr/testify/require"
+	"github.com/vektah/gqlparser/v2/ast"
 
 	"github.com/OWNER/helmbot/internal/testkit/hub"
 )
@@ -35,6 +36,8 @@ func readOctokit(name string) ([]byte, error) {
 type description struct {
 	doc *openapi3.T
 	mux *http.ServeMux
+	// graph is GitHub's GraphQL schema.
+	graph *ast.Schema
 }
 
 type rawDescription struct {
@@ -85,14 +88,20 @@ func loadDescription() (*description, error) {
 	if data, err = json.Marshal(used); err != nil {
 		return nil, err
 	}
+	if d.graph, err = loadGraph(); err != nil {
+		return nil, err
+	}
 	d.doc, err = openapi3.NewLoader().LoadFromData(data)
 	return d, err
 }
 
 var placeholder = regexp.MustCompile(`\{(\w+)\}`)
 
-// validate checks a request to the REST API, and the stand-in's answer.
+// validate checks a request to the API, and the stand-in's answer.
 func (d *description) validate(x hub.Exchange) error {
+	if x.Request.URL.Path == hub.GraphQLPath {
+		return validateGraphQL(d.graph, x)
+	}
 	ctx := context.Background()
 	req := httptest.NewRequestWithContext(ctx, x.Request.Method, x.Request.URL.String(), bytes.NewReader(x.RequestBody))
 	req.Header = x.Request.Header

@@ -16,6 +16,7 @@ import (
 //	edit BRANCH PATH OLD NEW                   commit a replacement
 //	open BRANCH [fork|draft|by=LOGIN|into=BASE]...
 //	review PR LOGIN STATE
+//	owner LOGIN                                require this code owner's approval
 //	say PR LOGIN TEXT                          \n and \r are line ends, and HEAD is the head's commit
 //	rewrite PR MARKER OLD NEW                  edit one of the bot's comments
 //	amend TEXT                                 edit the latest comment
@@ -40,6 +41,10 @@ func actions() map[string]func(*script, []string) (hub.Event, error) {
 		},
 		"review": func(s *script, args []string) (hub.Event, error) {
 			return s.events[""], s.Review(number(args[0]), args[1], args[2])
+		},
+		"owner": func(s *script, args []string) (hub.Event, error) {
+			s.RequireOwner(args[0])
+			return s.events[""], nil
 		},
 		"retarget": func(s *script, args []string) (hub.Event, error) { return s.Retarget(number(args[0]), args[1]) },
 		"merge":    func(s *script, args []string) (hub.Event, error) { return s.Merge(number(args[0]), args[1]) },

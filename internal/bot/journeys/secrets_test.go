@@ -60,7 +60,7 @@ func history(t *testing.T, first, second string) string {
 		require.Equal(t, wantFailure, out.Failed, out.Log)
 		fmt.Fprintln(&published, masks.ReplaceAllString(out.Log, ""), out.Summary, out.Outputs)
 		for _, x := range s.Exchanges()[before:] {
-			if hub.IsREST(x.Request) {
+			if hub.IsAPI(x.Request) {
 				body := nonces.ReplaceAllString(string(x.RequestBody), "")
 				fmt.Fprintln(&published, x.Request.Method, x.Request.URL, strings.ReplaceAll(body, `\n`, "\n"))
 			}

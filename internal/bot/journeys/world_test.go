@@ -40,7 +40,7 @@ func (w *world) finish() error {
 	w.Close()
 	var errs []error
 	for _, x := range w.Exchanges() {
-		if !hub.IsREST(x.Request) {
+		if !hub.IsAPI(x.Request) {
 			continue
 		}
 		if err := api.validate(x); err != nil {

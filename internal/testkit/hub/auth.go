@@ -88,7 +88,7 @@ func (h *Hub) authorize(r *http.Request, scope string) (string, *answer) {
 		return AppLogin, nil
 	}
 	level := "write"
-	if r.Method == http.MethodGet {
+	if r.Method == http.MethodGet || r.URL.Path == GraphQLPath {
 		level = "read"
 	}
 	switch caller, known := h.tokens[credential]; {

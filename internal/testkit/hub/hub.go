@@ -41,6 +41,7 @@ type Hub struct {
 	commits   int
 	tokens    map[string]identity
 	roles     map[string]string
+	codeOwner string
 	appKey    *rsa.PublicKey
 	intercept Interceptor
 	exchanges []Exchange

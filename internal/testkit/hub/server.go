@@ -53,8 +53,8 @@ type Exchange struct {
 	Answer *httptest.ResponseRecorder
 }
 
-// IsREST tells requests to the API from those of git.
-func IsREST(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, apiPrefix+"/") }
+// IsAPI tells requests to the API from those of git.
+func IsAPI(r *http.Request) bool { return strings.HasPrefix(r.URL.Path, "/api/") }
 
 // Exchanges returns every exchange so far, in order.
 func (h *Hub) Exchanges() []Exchange {
@@ -70,8 +70,11 @@ func (h *Hub) handler() http.Handler {
 	for _, route := range h.routes() {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		path = strings.Replace(path, "{owner}/{repo}", h.Repository, 1)
-		mux.HandleFunc(method+" "+apiPrefix+path, func(w http.ResponseWriter, r *http.Request) { h.serveREST(w, r, route) })
+		mux.HandleFunc(method+" "+apiPrefix+path, func(w http.ResponseWriter, r *http.Request) { h.serveAPI(w, r, route) })
 	}
+	mux.HandleFunc("POST "+GraphQLPath, func(w http.ResponseWriter, r *http.Request) {
+		h.serveAPI(w, r, route{scope: "pull-requests", serve: h.reviewDecision})
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
@@ -124,7 +127,7 @@ func (x Exchange) send(w http.ResponseWriter) {
 	}
 }
 
-// answer is a REST route's response.
+// answer is a route's response.
 type answer struct {
 	code int
 	body string
@@ -157,7 +160,7 @@ func (c call) number(name string) int {
 	return n
 }
 
-func (h *Hub) serveREST(w http.ResponseWriter, r *http.Request, route route) {
+func (h *Hub) serveAPI(w http.ResponseWriter, r *http.Request, route route) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	login, denied := h.authorize(r, route.scope)
