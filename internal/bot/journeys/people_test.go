@@ -42,10 +42,7 @@ func actions() map[string]func(*script, []string) (hub.Event, error) {
 		"review": func(s *script, args []string) (hub.Event, error) {
 			return s.events[""], s.Review(number(args[0]), args[1], args[2])
 		},
-		"owner": func(s *script, args []string) (hub.Event, error) {
-			s.RequireOwner(args[0])
-			return s.events[""], nil
-		},
+		"owner":    func(s *script, args []string) (hub.Event, error) { return s.events[""], s.RequireOwner(args[0]) },
 		"retarget": func(s *script, args []string) (hub.Event, error) { return s.Retarget(number(args[0]), args[1]) },
 		"merge":    func(s *script, args []string) (hub.Event, error) { return s.Merge(number(args[0]), args[1]) },
 		"close":    func(s *script, args []string) (hub.Event, error) { return s.ClosePull(number(args[0])) },

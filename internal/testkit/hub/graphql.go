@@ -11,10 +11,14 @@ import (
 const GraphQLPath = "/api/graphql"
 
 // RequireOwner protects the default branch: pull requests need the approval of this code owner.
-func (h *Hub) RequireOwner(login string) {
+func (h *Hub) RequireOwner(login string) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if !slices.Contains([]string{"write", "maintain", "admin"}, h.roles[login]) {
+		return fmt.Errorf("a code owner needs write permission, which %s lacks", login)
+	}
 	h.codeOwner = login
+	return nil
 }
 
 func (h *Hub) reviewDecision(c call) answer {
