@@ -201,7 +201,9 @@ func TestReleaseOfAnotherRepositoryIsRefused(t *testing.T) {
 		assert.Contains(t, out.stderr, "managed by helmbot.yaml in example.com/first/"+r.ns)
 	}
 	r.config("app, takeOwnership: true")
-	assert.Equal(t, 2, *r.apply().Metadata.Revision)
+	taken := r.apply()
+	assert.Equal(t, plan.Applied, taken.Result)
+	assert.Equal(t, 2, *taken.Metadata.Revision)
 	r.config("app")
 	r.settled()
 }
