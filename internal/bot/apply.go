@@ -26,7 +26,7 @@ func (b *Bot) applyCommand(ctx context.Context, req request) error {
 		return err
 	}
 	r := b.review(ctx, req.pull, p, b.pins(ctx, p.config, seen))
-	r.asked = func(key config.Key) bool { _, shown := seen.Releases[key.String()]; return shown }
+	r.asked = seen.lists
 	targets := r.all.Only(func(release *plan.Release) bool {
 		return outstanding(release) && (asked.named(release.Key()) || r.owns(release) && asked.sweeps(release.Cluster))
 	})
@@ -100,7 +100,7 @@ func (b *Bot) checkTargets(ctx context.Context, r *review, targets *plan.Plan, s
 	}
 	var moved []string
 	for _, release := range targets.Releases {
-		if _, shown := seen.Releases[release.Key().String()]; seen.Cut && !shown {
+		if seen.Cut && !seen.lists(release.Key()) {
 			return refuse("The plan has more changes than its comment can record, and %s is beyond them. "+
 				"Name releases that sort before it, split the pull request, or merge to apply.", name(release.Key()))
 		}

@@ -105,6 +105,12 @@ func (m marker) same(other marker) bool {
 		m.To == other.To && m.Attempt == other.Attempt
 }
 
+// lists reports whether the marker has an entry for a release.
+func (m marker) lists(key config.Key) bool {
+	_, ok := m.Releases[key.String()]
+	return ok
+}
+
 // within reports whether m offers nothing to apply that an earlier marker did not.
 func (m marker) within(earlier marker) bool {
 	for key, r := range m.Releases {

@@ -92,19 +92,18 @@ func roleObjection(req request, cluster string, policy config.Policy) string {
 }
 
 func (s standing) objection(pull github.Pull, policy config.Policy) string {
-	if s.objector != "" {
+	switch {
+	case s.objector != "":
 		return report.Code(s.objector) + " has asked for changes. Get their approval, or dismiss that review, then comment again."
-	}
-	if s.approvals >= policy.Approvals {
-		if s.unmet {
-			return "The rules of " + report.Code(pull.Base) + " still require a review, such as a code owner's. Get it approved, then comment again."
+	case s.approvals < policy.Approvals:
+		why := fmt.Sprintf("Commit %s needs %s from someone with write permission, and has %d.",
+			short(pull.Head), report.Plural(policy.Approvals, "approval"), s.approvals)
+		if s.outdated > 0 {
+			why += " Approvals of earlier commits do not count."
 		}
-		return ""
+		return why + " Get it approved, then comment again."
+	case s.unmet:
+		return "The rules of " + report.Code(pull.Base) + " still require a review, such as a code owner's. Get it approved, then comment again."
 	}
-	why := fmt.Sprintf("Commit %s needs %s from someone with write permission, and has %d.",
-		short(pull.Head), report.Plural(policy.Approvals, "approval"), s.approvals)
-	if s.outdated > 0 {
-		why += " Approvals of earlier commits do not count."
-	}
-	return why + " Get it approved, then comment again."
+	return ""
 }

@@ -10,7 +10,7 @@ import (
 // CheckOwner refuses a release that another repository or config file manages, as its plan would.
 func (p *Planner) CheckOwner(ctx context.Context, r *config.Release, history helm.History) error {
 	w := p.newWork(r, nil)
-	if err := w.readDeployed(ctx, func(context.Context, *Site, string, string) (helm.History, error) { return history, nil }); err != nil {
+	if err := w.readDeployed(ctx, knownHistory(history, nil)); err != nil {
 		return err
 	}
 	return w.checkOwner()

@@ -31,7 +31,7 @@ func (p *Planner) Replan(ctx context.Context, planned *Release, upstream []*Rele
 	if old.chart != nil {
 		w.pin = Pin{Version: old.chart.Version, Digest: old.chart.Digest}
 	}
-	w.plan(ctx, func(context.Context, *Site, string, string) (helm.History, error) { return history, err })
+	w.plan(ctx, knownHistory(history, err))
 	return w.out
 }
 

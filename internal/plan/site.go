@@ -58,6 +58,11 @@ func freshHistory(ctx context.Context, site *Site, namespace, name string) (helm
 	return site.Store.History(ctx, namespace, name)
 }
 
+// knownHistory answers with the outcome of a read that has been made already.
+func knownHistory(history helm.History, err error) historyFunc {
+	return func(context.Context, *Site, string, string) (helm.History, error) { return history, err }
+}
+
 // snapshot lists each namespace's records once, for all of its releases.
 type snapshot struct {
 	namespaces memo[siteNamespace, map[string]helm.History]
