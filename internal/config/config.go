@@ -19,6 +19,8 @@ type Config struct {
 	PostRenderers map[string]PostRenderer `yaml:"postRenderers"`
 	// SchemaHosts lists the hosts from which a values schema's $ref may be fetched.
 	SchemaHosts []string `yaml:"schemaHosts"`
+	// Public lists the live objects whose text may be shown, and looked up as it is.
+	Public []PublicObject `yaml:"public"`
 	// Releases are in the file's order.
 	Releases []*Release `yaml:"releases"`
 
@@ -43,12 +45,32 @@ type Defaults struct {
 type Cluster struct {
 	// Context is a kubeconfig context. Empty means the current one.
 	Context string `yaml:"context"`
+	// Server is the API server's https address, for a cluster that is reached without a kubeconfig.
+	Server string `yaml:"server"`
+	// CAFile holds the PEM certificates that sign Server's. Without it, the system's are trusted.
+	CAFile string `yaml:"caFile"`
+	// OIDC logs in to Server with the job's OIDC token.
+	OIDC OIDC `yaml:"oidc"`
 	// QPS limits requests per second. Zero means no client-side limit.
 	QPS float32 `yaml:"qps"`
 	// Burst is how many requests may exceed QPS at once.
 	Burst int `yaml:"burst"`
 	// Driver is "secret" or "configmap".
 	Driver string `yaml:"driver" jsonschema:"enum=secret,enum=configmap"`
+}
+
+// OIDC describes the token that a job asks GitHub for. The zero value means that it asks for none.
+type OIDC struct {
+	// Audience is the audience that the API server expects.
+	Audience string `yaml:"audience" jsonschema:"required"`
+}
+
+// PublicObject names a live object that holds no secret.
+type PublicObject struct {
+	Kind string `yaml:"kind" jsonschema:"required"`
+	// Namespace is left out for an object that has none.
+	Namespace string `yaml:"namespace"`
+	Name      string `yaml:"name" jsonschema:"required"`
 }
 
 // Policy says who may deploy to a cluster from a pull request.
@@ -101,4 +123,8 @@ type PostRenderer struct {
 	Command string `yaml:"command" jsonschema:"required"`
 	// Args are passed as they are, without a shell.
 	Args []string `yaml:"args"`
+	// Secret says that what the command changes is secret, as when it reads from a store of its own.
+	Secret bool `yaml:"secret"`
+	// Hooks also gives the command the chart's hooks.
+	Hooks bool `yaml:"hooks"`
 }

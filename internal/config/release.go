@@ -46,6 +46,8 @@ type Release struct {
 	FromReleases map[string]Reference `yaml:"fromReleases"`
 	// WriteOnly takes values from the job's secrets. It is keyed by value path.
 	WriteOnly map[string]WriteOnly `yaml:"writeOnly"`
+	// Lookups give the shape of the live objects that the chart looks up, for plans to render with.
+	Lookups []Lookup `yaml:"lookups"`
 
 	Options `yaml:",inline"`
 
@@ -93,6 +95,18 @@ type WriteOnly struct {
 	AllowEmpty bool `yaml:"allowEmpty"`
 	// Shared lets one run send the secret to several clusters.
 	Shared bool `yaml:"shared"`
+	// Inherited says that the entry comes from defaults or a shared file, and so may not suit every chart.
+	Inherited bool `yaml:"-"`
+}
+
+// Lookup describes a live object that a chart reads with lookup.
+type Lookup struct {
+	Kind string `yaml:"kind" jsonschema:"required"`
+	// Namespace is the release's if it is left out.
+	Namespace string `yaml:"namespace"`
+	Name      string `yaml:"name" jsonschema:"required"`
+	// Example maps keys of the object's data to public values of the same shape.
+	Example map[string]string `yaml:"example"`
 }
 
 // Values of Options.CRDs and Options.State.
@@ -155,6 +169,9 @@ type Options struct {
 	Ignore []Ignore `yaml:"ignore"`
 	// AllowDelete lists, as Kind/name, objects that may be deleted although they hold data.
 	AllowDelete []string `yaml:"allowDelete"`
+	// DeferChecks lists, as Kind/name, objects that the server accepts only once a hook has run.
+	// They are checked at their turn in the apply, and not in the plan.
+	DeferChecks []string `yaml:"deferChecks"`
 	// DropValues lists the paths of deployed values that an adoption may drop.
 	DropValues []string `yaml:"dropValues"`
 	// State is "absent" to uninstall the release.

@@ -19,17 +19,20 @@ func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 	}
 	sameRepository := func(a, b Repository) bool { return a == b && c.sameFiles(trusted, a.files()) }
 	sameCommand := func(a, b PostRenderer) bool {
-		return a.Command == b.Command && slices.Equal(a.Args, b.Args) && c.sameFiles(trusted, a.Files())
+		return a.Command == b.Command && slices.Equal(a.Args, b.Args) && a.Secret == b.Secret && a.Hooks == b.Hooks &&
+			c.sameFiles(trusted, a.Files())
 	}
+	sameCluster := func(a, b Cluster) bool { return a == b && (defaultBranch == nil || c.sameFiles(trusted, nonEmpty(a.CAFile))) }
 	for _, section := range []struct {
 		name string
 		same bool
 	}{
 		{"policy", maps.Equal(c.Policy, trusted.Policy)},
-		{"clusters", maps.Equal(c.Clusters, trusted.Clusters)},
+		{"clusters", maps.EqualFunc(c.Clusters, trusted.Clusters, sameCluster)},
 		{"repositories", maps.EqualFunc(c.privilegedRepositories(), trusted.privilegedRepositories(), sameRepository)},
 		{"postRenderers", maps.EqualFunc(c.PostRenderers, trusted.PostRenderers, sameCommand)},
 		{"schemaHosts", slices.Equal(c.SchemaHosts, trusted.SchemaHosts)},
+		{"public", slices.Equal(c.Public, trusted.Public)},
 	} {
 		if !section.same {
 			edited = append(edited, section.name)
@@ -44,12 +47,12 @@ func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 	maps.Copy(repositories, trusted.privilegedRepositories())
 
 	c.Policy, c.Clusters, c.Repositories = trusted.Policy, trusted.Clusters, repositories
-	c.PostRenderers, c.SchemaHosts = trusted.PostRenderers, trusted.SchemaHosts
+	c.PostRenderers, c.SchemaHosts, c.Public = trusted.PostRenderers, trusted.SchemaHosts, trusted.Public
 	c.defaultBranch = trusted
 	return edited
 }
 
-// Trusted returns the config in whose checkout the files of Repositories and PostRenderers are read.
+// Trusted returns the config in whose checkout the files of Clusters, Repositories and PostRenderers are read.
 func (c *Config) Trusted() *Config {
 	if c.defaultBranch != nil {
 		return c.defaultBranch

@@ -12,6 +12,7 @@ clusters: {prod: {context: other}}
 repositories: {private: {url: "https://other.example.com", username: ci, passwordSecret: TOKEN}}
 postRenderers: {run: {command: other}}
 schemaHosts: [other.example.com]
+public: [{kind: Secret, namespace: shop, name: db}]
 `
 
 func TestTrustTakesPowersFromTheDefaultBranch(t *testing.T) {
@@ -20,12 +21,13 @@ clusters: {prod: {context: prod}}
 repositories: {private: {url: "https://charts.example.com", username: ci, passwordSecret: TOKEN}}`)
 	pr := mustParse(t, powers)
 
-	assert.Equal(t, []string{"policy", "clusters", "repositories", "postRenderers", "schemaHosts"}, pr.Trust(main))
+	assert.Equal(t, []string{"policy", "clusters", "repositories", "postRenderers", "schemaHosts", "public"}, pr.Trust(main))
 	assert.Equal(t, 1, pr.PolicyFor("prod").Approvals)
 	assert.Equal(t, main.Clusters, pr.Clusters)
 	assert.Equal(t, main.Repositories, pr.Repositories)
 	assert.Empty(t, pr.PostRenderers)
 	assert.Empty(t, pr.SchemaHosts)
+	assert.Empty(t, pr.Public)
 	assert.Same(t, main, pr.Trusted())
 }
 
@@ -33,7 +35,7 @@ func TestTrustBeforeTheFirstMerge(t *testing.T) {
 	pr := mustParse(t, powers)
 	assert.Equal(t, 0, pr.PolicyFor("prod").Approvals)
 
-	assert.Equal(t, []string{"policy", "repositories", "postRenderers", "schemaHosts"}, pr.Trust(nil))
+	assert.Equal(t, []string{"policy", "repositories", "postRenderers", "schemaHosts", "public"}, pr.Trust(nil))
 	assert.Equal(t, 1, pr.PolicyFor("prod").Approvals)
 	assert.Equal(t, "other", pr.Clusters["prod"].Context)
 	assert.False(t, pr.Repositories["private"].Privileged())

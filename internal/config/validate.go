@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"net/url"
 	"regexp"
@@ -48,6 +49,10 @@ func (c *Config) validate(d *decoder) {
 			d.fail(item("schemaHosts", i), "expected a host, such as raw.githubusercontent.com, without scheme or path")
 		}
 	}
+	for i, object := range c.Public {
+		d.require(object.Kind, item("public", i)+".kind")
+		d.require(object.Name, item("public", i)+".name")
+	}
 	c.validateOptions(d, &c.Defaults.Options, "defaults")
 	for i, r := range c.Releases {
 		place := item("releases", i)
@@ -68,6 +73,7 @@ func (c *Config) validateClusters(d *decoder) {
 			d.fail(place, "a cluster's name has up to 63 letters, digits, dots, dashes and underscores; put the kubeconfig's name under context")
 		}
 		d.oneOf(c.Clusters[name].Driver, place+".driver", "secret", "configmap")
+		c.validateLogin(d, c.Clusters[name], place)
 	}
 	for _, name := range keys(c.Policy) {
 		place := child("policy", name)
@@ -168,6 +174,11 @@ func (c *Config) validateValues(d *decoder, r *Release, place string) {
 			d.secretName(r.WriteOnly[path].Secret, at)
 		}
 	}
+	for i, lookup := range r.Lookups {
+		d.require(lookup.Kind, item(place+".lookups", i)+".kind")
+		d.require(lookup.Name, item(place+".lookups", i)+".name")
+		r.Lookups[i].Namespace = cmp.Or(lookup.Namespace, r.Namespace)
+	}
 	d.disjointPaths(keys(r.FromReleases), place+".fromReleases")
 	d.disjointPaths(keys(r.WriteOnly), place+".writeOnly")
 }
@@ -193,11 +204,34 @@ func (c *Config) validateOptions(d *decoder, o *Options, place string) {
 	each("patches", len(o.Patches), func(i int, at string) { d.require(strings.TrimSpace(o.Patches[i].Patch), at+".patch") })
 	each("ignore", len(o.Ignore), func(i int, at string) { d.valuePath(o.Ignore[i].Path, at) })
 	each("dropValues", len(o.DropValues), func(i int, at string) { d.valuePath(o.DropValues[i], at) })
-	each("allowDelete", len(o.AllowDelete), func(i int, at string) {
-		if !isKindAndName(o.AllowDelete[i]) {
-			d.fail(at, "expected Kind/name, such as PersistentVolumeClaim/data, found %q", o.AllowDelete[i])
-		}
-	})
+	each("allowDelete", len(o.AllowDelete), func(i int, at string) { d.kindAndName(o.AllowDelete[i], at) })
+	each("deferChecks", len(o.DeferChecks), func(i int, at string) { d.kindAndName(o.DeferChecks[i], at) })
+}
+
+func (d *decoder) kindAndName(text, place string) {
+	if !isKindAndName(text) {
+		d.fail(place, "expected Kind/name, such as PersistentVolumeClaim/data, found %q", text)
+	}
+}
+
+func (c *Config) validateLogin(d *decoder, cluster Cluster, place string) {
+	if cluster.CAFile != "" {
+		c.validateFile(d, cluster.CAFile, place+".caFile")
+	}
+	if d.written(place + ".oidc") {
+		d.require(cluster.OIDC.Audience, place+".oidc.audience")
+	}
+	switch u, err := url.Parse(cluster.Server); {
+	case cluster.Server == "" && (cluster.CAFile != "" || cluster.OIDC != OIDC{}):
+		d.fail(place+".server", "required with caFile or oidc")
+	case cluster.Server == "":
+	case err != nil || u.Scheme != "https" || u.Host == "" || u.User != nil:
+		d.fail(place+".server", "expected an address such as https://k8s.example.com, without credentials")
+	case cluster.Context != "":
+		d.fail(place, "give context or server, not both")
+	case cluster.OIDC == OIDC{}:
+		d.fail(place+".oidc", "required with server; for any other login, use a kubeconfig and name its context")
+	}
 }
 
 func (c *Config) validateFile(d *decoder, name, place string) {
