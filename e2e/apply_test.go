@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/testkit"
 )
 
@@ -25,7 +25,7 @@ func (r *repo) start(object string) *exec.Cmd {
 	return cmd
 }
 
-func (r *repo) wait(cmd *exec.Cmd, code int) *plan.Plan {
+func (r *repo) wait(cmd *exec.Cmd, code int) *result.Plan {
 	r.t.Helper()
 	return r.parse(code, r.finish(cmd, cmd.Wait()))
 }
@@ -56,9 +56,9 @@ func TestWaitsForWorkloadsAndJobs(t *testing.T) {
 	second := r.command(binary, "apply", "--yes", "-o", "json")
 	require.NoError(t, second.Start())
 	r.endJob("Job/load", true)
-	assert.Equal(t, plan.Applied, r.wait(cmd, 0).Releases[0].Result)
+	assert.Equal(t, result.Applied, r.wait(cmd, 0).Releases[0].Result)
 	assert.Contains(t, r.finish(cmd, nil).stderr, "/app: waiting for ")
-	assert.Equal(t, plan.Unchanged, r.wait(second, 0).Releases[0].Result)
+	assert.Equal(t, result.Unchanged, r.wait(second, 0).Releases[0].Result)
 }
 
 func TestFailureSaysWhyAWorkloadIsNotReady(t *testing.T) {
@@ -142,7 +142,7 @@ func TestInterruptLeavesARecoverableState(t *testing.T) {
 			require.NoError(t, cmd.Process.Signal(signal))
 			releases := r.wait(cmd, 1).Releases
 			assert.Contains(t, messages(releases[0].Errors), "interrupted")
-			assert.Equal(t, plan.Skipped, releases[1].Result)
+			assert.Equal(t, result.Skipped, releases[1].Result)
 			assert.Nil(t, r.live("Lease/helmbot.app"))
 
 			r.config("app", "next, needs: [app]")
@@ -208,7 +208,7 @@ func TestSavedPlanIsAppliedOrRefused(t *testing.T) {
 	refused := func(why string) {
 		t.Helper()
 		release := r.json(1, "apply", "--plan", "plan.json").Releases[0]
-		assert.Equal(t, plan.Refused, release.Result)
+		assert.Equal(t, result.Refused, release.Result)
 		assert.Contains(t, messages(release.Errors), why)
 	}
 	save("red")
@@ -217,7 +217,7 @@ func TestSavedPlanIsAppliedOrRefused(t *testing.T) {
 
 	save("red")
 	r.secret("PW", "rotated")
-	assert.Equal(t, plan.Applied, r.json(0, "apply", "--plan", "plan.json").Releases[0].Result, "a rotation is no change to a plan")
+	assert.Equal(t, result.Applied, r.json(0, "apply", "--plan", "plan.json").Releases[0].Result, "a rotation is no change to a plan")
 
 	save("blue")
 	r.config("app, writeOnly: {pw: PW}, values: {color: green}")
@@ -318,7 +318,7 @@ func TestAtomic(t *testing.T) {
 	assert.Equal(t, []string{"1 superseded", "2 failed", "3 deployed"}, r.history("app"))
 	assert.Equal(t, "map[color:red]", r.field("ConfigMap/app", "data"))
 	assert.Nil(t, r.live("PersistentVolumeClaim/data"))
-	assert.Equal(t, plan.Upgrade, r.plan().Action)
+	assert.Equal(t, result.Upgrade, r.plan().Action)
 
 	r.chart("app", configMap("app", "color: red"))
 	assert.Empty(t, r.plan().Warnings, "the rollback is no hotfix")
@@ -352,7 +352,7 @@ func TestRollbackPausesAndGuardsSecrets(t *testing.T) {
 	assert.Contains(t, r.run("rollback", "app", "9").stderr, "no revision 9")
 	assert.Zero(t, r.run("rollback", "app", "1", "--restore-secrets").code)
 	assert.Equal(t, "old", r.field("ConfigMap/app", "data.pw"))
-	assert.Equal(t, plan.Unchanged, r.apply().Result, "nor does a rotation undo it")
+	assert.Equal(t, result.Unchanged, r.apply().Result, "nor does a rotation undo it")
 
 	r.config("app, writeOnly: {pw: PW}, values: {color: black}")
 	r.apply()

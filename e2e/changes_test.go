@@ -7,13 +7,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // These tests are about changes that a plan could miss.
 
-func actions(p *plan.Plan) map[string]plan.Action {
-	all := map[string]plan.Action{}
+func actions(p *result.Plan) map[string]result.Action {
+	all := map[string]result.Action{}
 	for _, r := range p.Releases {
 		all[r.Name] = r.Action
 	}
@@ -36,7 +36,7 @@ func TestEveryUserOfAChangedInputIsPlanned(t *testing.T) {
 	r.write("big.yaml", "size: 9")
 	r.config("a, chart: ./shared, valuesFiles: [big.yaml]", "b, chart: ./shared", "other")
 	r.apply()
-	both := map[string]plan.Action{"a": plan.Upgrade, "b": plan.Upgrade, "other": plan.None}
+	both := map[string]result.Action{"a": result.Upgrade, "b": result.Upgrade, "other": result.None}
 
 	r.write("shared/text", "two")
 	assert.Equal(t, both, actions(r.json(0, "apply", "--yes")))
@@ -133,7 +133,7 @@ func TestDriftIsShownApartAndRepaired(t *testing.T) {
 	r.edit("Deployment/app", "spec: {replicas: 5}")
 	r.edit("Widget/w", "spec: {size: 9, theirs: kept}")
 	r.delete("ConfigMap/lost")
-	assert.Equal(t, plan.Unchanged, r.apply().Result, "only --drift looks")
+	assert.Equal(t, result.Unchanged, r.apply().Result, "only --drift looks")
 
 	drifted := r.plan("--drift")
 	assert.ElementsMatch(t, []string{"create ConfigMap/lost (drift)", "update Deployment/app (drift)", "update Widget/w (drift)"}, objectsOf(drifted))
@@ -180,8 +180,8 @@ func TestDroppedReleaseIsLeftRunningAndReported(t *testing.T) {
 	r.config("app, namespace: " + other.ns)
 	releases := r.json(0, "apply", "--yes").Releases
 	require.Len(t, releases, 2)
-	assert.Equal(t, plan.Install, releases[0].Action)
-	assert.Equal(t, plan.None, releases[1].Action)
+	assert.Equal(t, result.Install, releases[0].Action)
+	assert.Equal(t, result.None, releases[1].Action)
 	assert.Contains(t, messages(releases[1].Warnings), "orphaned: "+r.ns+"/app is no longer in helmbot.yaml")
 	assert.NotNil(t, r.live("ConfigMap/app"))
 }
@@ -202,7 +202,7 @@ func TestReleaseOfAnotherRepositoryIsRefused(t *testing.T) {
 	}
 	r.config("app, takeOwnership: true")
 	taken := r.apply()
-	assert.Equal(t, plan.Applied, taken.Result)
+	assert.Equal(t, result.Applied, taken.Result)
 	assert.Equal(t, 2, *taken.Metadata.Revision)
 	r.config("app")
 	r.settled()

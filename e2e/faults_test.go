@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/testkit"
 )
 
@@ -244,17 +244,17 @@ func TestRacingAppliesMakeOneRevision(t *testing.T) {
 	r := newRepo(t)
 	for _, state := range []string{first, second} {
 		r.want(state)
-		outputs := make([]result, 8)
+		outputs := make([]output, 8)
 		var all sync.WaitGroup
 		for i := range outputs {
 			all.Go(func() { outputs[i] = r.run("apply", "--yes", "-o", "json") })
 		}
 		all.Wait()
-		results := map[plan.Result]int{}
+		results := map[result.Result]int{}
 		for _, out := range outputs {
 			results[r.parse(0, out).Releases[0].Result]++
 		}
-		assert.Equal(t, map[plan.Result]int{plan.Applied: 1, plan.Unchanged: 7}, results)
+		assert.Equal(t, map[result.Result]int{result.Applied: 1, result.Unchanged: 7}, results)
 		r.has(state)
 	}
 	assert.Equal(t, []string{"1 superseded", "2 deployed"}, r.history("app"))
@@ -291,6 +291,6 @@ func TestPlanDisturbedByAnotherRunIsMadeAgain(t *testing.T) {
 		}
 	})
 	r.endJob("Job/migrate", true)
-	assert.Equal(t, plan.Applied, r.wait(first, 0).Releases[0].Result)
-	assert.Equal(t, plan.Unchanged, r.wait(second, 0).Releases[0].Result)
+	assert.Equal(t, result.Applied, r.wait(first, 0).Releases[0].Result)
+	assert.Equal(t, result.Unchanged, r.wait(second, 0).Releases[0].Result)
 }

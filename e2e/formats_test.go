@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // The files in testdata/format1 were written by the first version of helmbot. They must never be
@@ -27,6 +27,6 @@ func TestFormat1StillOpens(t *testing.T) {
 	assert.Equal(t, "Password: (sensitive)\n", r.json(0, "status").Releases[0].Metadata.Notes)
 
 	applied := r.json(0, "apply", "-f", "next.yaml", "--plan", "plan.json").Releases[0]
-	assert.Equal(t, plan.Applied, applied.Result)
+	assert.Equal(t, result.Applied, applied.Result)
 	assert.Equal(t, "@@ data.color @@\n- color: red\n+ color: blue\n", applied.Objects[0].Diff)
 }

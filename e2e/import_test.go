@@ -13,7 +13,7 @@ import (
 
 	"github.com/OWNER/helmbot/internal/adopt"
 	"github.com/OWNER/helmbot/internal/config"
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/testkit/chartserver"
 )
 
@@ -60,7 +60,7 @@ func TestImportThenPlanShowsNoChanges(t *testing.T) {
 		r.secret(name, value)
 	}
 	planned := r.plan()
-	assert.Equal(t, plan.Upgrade, planned.Action)
+	assert.Equal(t, result.Upgrade, planned.Action)
 	assert.Empty(t, objectsOf(planned))
 	before := r.helm("HELM3", "get", "manifest", "app")
 	r.apply()
@@ -104,7 +104,7 @@ func TestInitThenValidateChecksTheWorkflow(t *testing.T) {
 	out := r.run("init", "--namespace", "$NS")
 	require.Zero(t, out.code, "%s", out)
 	assert.Contains(t, out.stdout, ".github/workflows/helmbot.yml")
-	assert.Equal(t, plan.Applied, r.apply().Result)
+	assert.Equal(t, result.Applied, r.apply().Result)
 	assert.Zero(t, r.run("validate").code)
 
 	r.config("app, writeOnly: {password: PASSWORD}")

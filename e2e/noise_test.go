@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // These tests are about plans that show a change where there is none.
@@ -17,7 +17,7 @@ import (
 const tick = `{{/* something unrelated */}}` + "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: tick}\ndata: {tick: \"{{ .Values.tick }}\"}"
 
 // bump changes nothing but the ConfigMap tick, so that the release is rendered and compared.
-func (r *repo) bump(more string) *plan.Release {
+func (r *repo) bump(more string) *result.Release {
 	r.t.Helper()
 	r.config("app, values: {tick: bumped}" + more)
 	return r.plan()
@@ -48,7 +48,7 @@ func TestGeneratedValuesStartNoDeployAndAreFlaggedInOne(t *testing.T) {
 	assert.Contains(t, messages(planned.Warnings), "regenerated: Secret/tls")
 
 	r.plan("--save", "plan.json")
-	assert.Equal(t, plan.Applied, r.json(0, "apply", "--plan", "plan.json").Releases[0].Result, "they make no plan stale")
+	assert.Equal(t, result.Applied, r.json(0, "apply", "--plan", "plan.json").Releases[0].Result, "they make no plan stale")
 }
 
 func TestPlanRendersWithTheCluster(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func TestMaxHistoryAndDescription(t *testing.T) {
@@ -85,7 +85,7 @@ func TestTimeoutsOfUninstallAndRead(t *testing.T) {
 
 	r.config("app, state: absent, wait: true, timeouts: {uninstall: 100ms}")
 	assert.Contains(t, messages(r.applyFails().Errors), "ConfigMap/app: it did not go away within 100ms")
-	assert.Equal(t, plan.Uninstall, r.plan().Action, "it is not forgotten")
+	assert.Equal(t, result.Uninstall, r.plan().Action, "it is not forgotten")
 	r.edit("ConfigMap/app", "metadata: {finalizers: null}")
 	r.apply()
 	assert.Empty(t, r.history("app"))
@@ -99,7 +99,7 @@ func TestDefaultsLabelsAndSelectors(t *testing.T) {
 		releases:
 		  - {name: a, namespace: $NS, chart: ./app, labels: {team: shop}}
 		  - {name: b, namespace: $NS, chart: ./app}`)
-	assert.Equal(t, map[string]plan.Action{"a": plan.Install}, actions(r.json(0, "apply", "--yes", "-l", "team=shop")))
+	assert.Equal(t, map[string]result.Action{"a": result.Install}, actions(r.json(0, "apply", "--yes", "-l", "team=shop")))
 	assert.Contains(t, r.helm("HELM3", "history", "a"), "from defaults")
 	assert.Nil(t, r.live("ConfigMap/b"))
 }
@@ -197,19 +197,19 @@ func TestSeveralClustersThroughKubeconfigs(t *testing.T) {
 			  - {name: e, namespace: $NS, chart: ./app, cluster: typo}`)
 	}
 	config("false")
-	assert.Equal(t, plan.Refused, r.applyFails("a", "b").Result)
+	assert.Equal(t, result.Refused, r.applyFails("a", "b").Result)
 
 	config("true")
 	releases := r.json(1, "apply", "--yes").Releases
 	for i, want := range []string{"", "", "rejected the credentials; they may have expired", "could not be reached", `the kubeconfig has no context "typo"`} {
 		assert.Contains(t, messages(releases[i].Errors), want)
-		assert.Equal(t, want == "", releases[i].Result == plan.Applied, "%s", messages(releases[i].Errors))
+		assert.Equal(t, want == "", releases[i].Result == result.Applied, "%s", messages(releases[i].Errors))
 	}
 	assert.Positive(t, fromPlugin.Load())
 	assert.Positive(t, fromToken.Load())
 	assert.Equal(t, []string{"1 deployed"}, r.history("a"))
 	assert.Equal(t, "deployed", r.field("ConfigMap/sh.helm.release.v1.b.v1", "metadata.labels.status"))
-	assert.Equal(t, map[string]plan.Action{"b": plan.None}, actions(r.json(0, "plan", "--cluster", "two")))
+	assert.Equal(t, map[string]result.Action{"b": result.None}, actions(r.json(0, "plan", "--cluster", "two")))
 	r.kubeconfig, r.env["HELM_DRIVER"] = cluster.Kubeconfig, "configmap"
 	assert.Contains(t, r.helm("HELM4", "get", "manifest", "b"), "kind: ConfigMap")
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/OWNER/helmbot/internal/diff"
 	"github.com/OWNER/helmbot/internal/kube"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 func toYAML(v any) string {
@@ -51,11 +53,11 @@ func differences(path string, want, got any) (found []string) {
 
 // applyAsPredicted plans, applies, and checks that the cluster then holds what the plan said, that
 // the plan listed just the objects that changed, and that nothing is left to do.
-func (r *repo) applyAsPredicted() *plan.Release {
+func (r *repo) applyAsPredicted() *result.Release {
 	r.t.Helper()
 	cfg, err := config.Load(r.dir, "helmbot.yaml")
 	require.NoError(r.t, err)
-	secrets := config.NewSecrets(map[string]string{"PW": r.env["HELMBOT_SECRET_PW"]})
+	secrets := secret.NewSet(map[string]string{"PW": r.env["HELMBOT_SECRET_PW"]})
 	planner := plan.New(plan.Options{Config: cfg, Secrets: secrets, Kubeconfig: r.kubeconfig, Drift: true})
 	planned := planner.Plan(r.t.Context(), cfg.Releases).Releases[0]
 	require.Empty(r.t, planned.Errors)
@@ -68,7 +70,7 @@ func (r *repo) applyAsPredicted() *plan.Release {
 		require.NoError(r.t, err)
 		return kube.WithoutBookkeeping(live)
 	}
-	predicted, before := planned.Predicted(), map[kube.ID]map[string]any{}
+	predicted, before := planner.Predicted(planned), map[kube.ID]map[string]any{}
 	for id, m := range predicted {
 		before[id] = read(m.Object)
 	}
@@ -76,13 +78,13 @@ func (r *repo) applyAsPredicted() *plan.Release {
 	for id, m := range predicted {
 		after := read(m.Object)
 		assert.Empty(r.t, differences(id.String(), m.Masks.Cloak(m.Object), after))
-		listed := slices.ContainsFunc(planned.Objects, func(o plan.Object) bool {
+		listed := slices.ContainsFunc(planned.Objects, func(o result.Object) bool {
 			return o.Kind == id.Kind && o.Name == id.Name && o.Namespace == id.Namespace && !o.Hook
 		})
 		assert.Equal(r.t, listed, !diff.Equal(before[id], after), "%s is in the plan just if it changes: %v", id, differences("", before[id], after))
 	}
 	for _, o := range planned.Objects {
-		if o.Action == plan.Delete && o.Namespace == r.ns {
+		if o.Action == result.Delete && o.Namespace == r.ns {
 			assert.Nil(r.t, r.live(o.Kind+"/"+o.Name))
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // These tests are about failures that a plan finds, so that a deploy does not.
@@ -60,7 +60,7 @@ func TestAllFailuresAreFoundInOnePlan(t *testing.T) {
 	assert.Equal(t, []string{"update ConfigMap/fine"}, objectsOf(releases[1]))
 
 	results := r.json(1, "apply", "--yes").Releases
-	assert.Equal(t, []plan.Result{plan.Failed, plan.Applied}, []plan.Result{results[0].Result, results[1].Result})
+	assert.Equal(t, []result.Result{result.Failed, result.Applied}, []result.Result{results[0].Result, results[1].Result})
 	assert.Equal(t, []string{"1 deployed"}, r.history("app"))
 }
 
@@ -72,7 +72,7 @@ func TestTemplateAndSchemaErrorsNameTheirPlace(t *testing.T) {
 	r.config("app", "typed, values: {size: large}")
 	for _, command := range []string{"plan", "validate"} {
 		releases := r.json(1, command).Releases
-		assert.Equal(t, []plan.Finding{{
+		assert.Equal(t, []result.Finding{{
 			Code: "template", Message: "execution error at (app/templates/all.yaml:2): size is needed", File: "app/templates/all.yaml", Line: 2,
 		}}, releases[0].Errors)
 		assert.Contains(t, messages(releases[1].Errors), "schema: value size does not fit the chart's schema")
@@ -178,7 +178,7 @@ func TestMissingPermissionsAreNamed(t *testing.T) {
 
 	r.as("blind", "")
 	blind := r.planFails()
-	assert.Equal(t, plan.None, blind.Action, "not an install")
+	assert.Equal(t, result.None, blind.Action, "not an install")
 	assert.Contains(t, messages(blind.Errors), `forbidden: list the release records: missing permission: these credentials cannot list resource "secrets"`)
 
 	r.as("reader", `{apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list]}`)
@@ -235,7 +235,7 @@ func TestObjectsOfOthers(t *testing.T) {
 
 	r.chart("b", configMap("moves", "a: b"))
 	r.apply("b")
-	assert.Equal(t, plan.Keep, r.objectIn(r.apply("a"), "ConfigMap/moves").Action, "its former release leaves it")
+	assert.Equal(t, result.Keep, r.objectIn(r.apply("a"), "ConfigMap/moves").Action, "its former release leaves it")
 	assert.NotNil(t, r.live("ConfigMap/moves"))
 }
 
@@ -266,11 +266,11 @@ func TestDataIsNeverDeletedUnasked(t *testing.T) {
 
 	r.remove("app")
 	r.config("app, state: absent, allowDelete: [" + strings.Join(all, ", ") + "]")
-	assert.Equal(t, plan.Keep, r.objectIn(r.apply(), "ConfigMap/kept").Action)
+	assert.Equal(t, result.Keep, r.objectIn(r.apply(), "ConfigMap/kept").Action)
 	assert.Nil(t, r.live("PersistentVolumeClaim/data"))
 	assert.NotNil(t, r.live("ConfigMap/kept"))
 	assert.Empty(t, r.history("app"))
-	assert.Equal(t, plan.Unchanged, r.apply().Result)
+	assert.Equal(t, result.Unchanged, r.apply().Result)
 }
 
 func TestAdoptionKeepsValuesSetByHand(t *testing.T) {
@@ -287,7 +287,7 @@ func TestAdoptionKeepsValuesSetByHand(t *testing.T) {
 
 	r.config("app, values: {size: 1}, writeOnly: {db.password: PASSWORD}, dropValues: [debug]")
 	adoption := r.plan()
-	assert.Equal(t, plan.Upgrade, adoption.Action)
+	assert.Equal(t, result.Upgrade, adoption.Action)
 	assert.Empty(t, adoption.Objects)
 
 	r.secret("PASSWORD", "another")

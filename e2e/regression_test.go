@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // The first four tests are the faults of Terraform's Helm provider that helmbot exists to avoid.
@@ -22,12 +22,12 @@ func TestTemplateEditWithoutVersionBumpDeploys(t *testing.T) {
 
 	r.chart("app", configMap("app", "color: blue"))
 	planned := r.plan()
-	assert.Equal(t, plan.Upgrade, planned.Action)
+	assert.Equal(t, result.Upgrade, planned.Action)
 	assert.Equal(t, []string{"chart files changed"}, planned.Reasons)
 	assert.Equal(t, "@@ data.color @@\n- color: red\n+ color: blue\n", r.objectIn(planned, "ConfigMap/app").Diff)
 	assert.True(t, planned.Objects[0].ServerChecked)
 
-	assert.Equal(t, plan.Applied, r.apply().Result)
+	assert.Equal(t, result.Applied, r.apply().Result)
 	assert.Equal(t, "blue", r.field("ConfigMap/app", "data.color"))
 	r.settled()
 }
@@ -51,7 +51,7 @@ func TestWriteOnlyValueIsSentOnEveryApply(t *testing.T) {
 	r.settled()
 
 	r.secret("PASSWORD", "")
-	assert.Equal(t, plan.SecretUnchecked, r.plan().Secrets[0].State, "a plan needs no secrets")
+	assert.Equal(t, result.SecretUnchecked, r.plan().Secrets[0].State, "a plan needs no secrets")
 	for _, size := range []string{"2", "3"} {
 		r.config("app, values: {size: " + size + "}, writeOnly: {password: PASSWORD}")
 		assert.Contains(t, messages(r.applyFails().Errors), "missing-secret: HELMBOT_SECRET_PASSWORD is unset or empty")
@@ -66,7 +66,7 @@ func TestPendingValueHidesNothingElse(t *testing.T) {
 	r.config("api, fromReleases: {db.revision: {release: db, field: revision}, db.version: {release: db, field: version}}", "db")
 
 	api := r.plan()
-	assert.Equal(t, plan.Chart{Name: "api", Version: "1.0.0", AppVersion: "2.0", Digest: api.Chart.Digest}, api.Chart)
+	assert.Equal(t, result.Chart{Name: "api", Version: "1.0.0", AppVersion: "2.0", Digest: api.Chart.Digest}, api.Chart)
 	assert.Contains(t, api.Objects[0].Diff, "+ data:\n+   color: red\n+   dbRevision: (known after apply)\n+   dbVersion: 1.0.0\n")
 	r.apply()
 	r.settled()
@@ -86,7 +86,7 @@ func TestMetadataIsPendingExactlyWhenSomethingChanges(t *testing.T) {
 	r := newRepo(t)
 	r.chart("app", configMap("app", `token: {{ randAlphaNum 8 | quote }}, size: "{{ .Values.size }}"`))
 	r.config("app, values: {size: 1}")
-	assert.Equal(t, plan.Metadata{Pending: true}, r.plan().Metadata)
+	assert.Equal(t, result.Metadata{Pending: true}, r.plan().Metadata)
 	applied := r.apply().Metadata
 
 	first := r.run("plan", "-o", "json")
@@ -97,7 +97,7 @@ func TestMetadataIsPendingExactlyWhenSomethingChanges(t *testing.T) {
 	assert.Equal(t, "deployed", *applied.Status)
 
 	r.config("app, values: {size: 1, unused: true}")
-	assert.Equal(t, plan.Metadata{Pending: true, FirstDeployed: applied.FirstDeployed}, r.plan().Metadata)
+	assert.Equal(t, result.Metadata{Pending: true, FirstDeployed: applied.FirstDeployed}, r.plan().Metadata)
 }
 
 func TestStockHelmTakesTurns(t *testing.T) {
@@ -120,7 +120,7 @@ func TestStockHelmTakesTurns(t *testing.T) {
 			r.helm(helm, "rollback", "app", "1")
 			assert.Equal(t, "red", r.field("ConfigMap/app", "data.color"))
 			paused := r.apply()
-			assert.Equal(t, plan.Unchanged, paused.Result)
+			assert.Equal(t, result.Unchanged, paused.Result)
 			assert.Contains(t, messages(paused.Warnings), "changed-outside: revision 3")
 
 			assert.Equal(t, "@@ data.color @@\n- color: red\n+ color: blue\n", r.apply("--drift").Objects[0].Diff)

@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // repo is a directory of charts and config, with a namespace of its own. In every text given to its
@@ -91,12 +91,12 @@ func (r *repo) config(releases ...string) {
 
 func (r *repo) secret(name, value string) { r.env["HELMBOT_SECRET_"+name] = value }
 
-type result struct {
+type output struct {
 	stdout, stderr string
 	code           int
 }
 
-func (r result) String() string { return r.stdout + r.stderr }
+func (r output) String() string { return r.stdout + r.stderr }
 
 func (r *repo) command(program string, args ...string) *exec.Cmd {
 	for i, arg := range args {
@@ -111,32 +111,32 @@ func (r *repo) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (r *repo) finish(cmd *exec.Cmd, err error) result {
+func (r *repo) finish(cmd *exec.Cmd, err error) output {
 	r.t.Helper()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		require.NoError(r.t, err)
 	}
-	out := result{fmt.Sprint(cmd.Stdout), fmt.Sprint(cmd.Stderr), cmd.ProcessState.ExitCode()}
+	out := output{fmt.Sprint(cmd.Stdout), fmt.Sprint(cmd.Stderr), cmd.ProcessState.ExitCode()}
 	require.NotContains(r.t, out.stderr, "goroutine ")
 	return out
 }
 
 // run runs helmbot.
-func (r *repo) run(args ...string) result {
+func (r *repo) run(args ...string) output {
 	r.t.Helper()
 	cmd := r.command(binary, args...)
 	return r.finish(cmd, cmd.Run())
 }
 
 // json runs helmbot with JSON output, and checks its exit code.
-func (r *repo) json(code int, args ...string) *plan.Plan {
+func (r *repo) json(code int, args ...string) *result.Plan {
 	r.t.Helper()
 	return r.parse(code, r.run(append(args, "-o", "json")...))
 }
 
-func (r *repo) parse(code int, out result) *plan.Plan {
+func (r *repo) parse(code int, out output) *result.Plan {
 	r.t.Helper()
-	var p plan.Plan
+	var p result.Plan
 	require.NoError(r.t, json.Unmarshal([]byte(out.stdout), &p), "%s", out)
 	errs := ""
 	for _, release := range p.Releases {
@@ -147,22 +147,22 @@ func (r *repo) parse(code int, out result) *plan.Plan {
 }
 
 // plan and apply must succeed, and planFails and applyFails must not. Each returns the first release.
-func (r *repo) plan(args ...string) *plan.Release {
+func (r *repo) plan(args ...string) *result.Release {
 	r.t.Helper()
 	return r.json(0, append([]string{"plan"}, args...)...).Releases[0]
 }
 
-func (r *repo) planFails(args ...string) *plan.Release {
+func (r *repo) planFails(args ...string) *result.Release {
 	r.t.Helper()
 	return r.json(1, append([]string{"plan"}, args...)...).Releases[0]
 }
 
-func (r *repo) apply(args ...string) *plan.Release {
+func (r *repo) apply(args ...string) *result.Release {
 	r.t.Helper()
 	return r.json(0, append([]string{"apply", "--yes"}, args...)...).Releases[0]
 }
 
-func (r *repo) applyFails(args ...string) *plan.Release {
+func (r *repo) applyFails(args ...string) *result.Release {
 	r.t.Helper()
 	return r.json(1, append([]string{"apply", "--yes"}, args...)...).Releases[0]
 }
@@ -185,7 +185,7 @@ func (r *repo) helm(variable string, args ...string) string {
 }
 
 // messages joins findings as "code: message" lines.
-func messages(findings []plan.Finding) string {
+func messages(findings []result.Finding) string {
 	var text strings.Builder
 	for _, f := range findings {
 		text.WriteString(f.Code + ": " + f.Message + "\n")
@@ -194,7 +194,7 @@ func messages(findings []plan.Finding) string {
 }
 
 // objectsOf lists a release's objects as "action Kind/name", with " (drift)" or " (hook)".
-func objectsOf(r *plan.Release) []string {
+func objectsOf(r *result.Release) []string {
 	list := []string{}
 	for _, o := range r.Objects {
 		line := fmt.Sprintf("%s %s/%s", o.Action, o.Kind, o.Name)
@@ -209,7 +209,7 @@ func objectsOf(r *plan.Release) []string {
 }
 
 // objectIn returns the first entry for "Kind/name".
-func (r *repo) objectIn(release *plan.Release, name string) plan.Object {
+func (r *repo) objectIn(release *result.Release, name string) result.Object {
 	r.t.Helper()
 	for _, o := range release.Objects {
 		if o.Kind+"/"+o.Name == r.expand(name) {
@@ -217,5 +217,5 @@ func (r *repo) objectIn(release *plan.Release, name string) plan.Object {
 		}
 	}
 	require.Failf(r.t, "no such object in the plan", "%s is not in %v", name, objectsOf(release))
-	return plan.Object{}
+	return result.Object{}
 }

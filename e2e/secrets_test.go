@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 const hunter = "hunter2-Real-Secret"
@@ -224,7 +224,7 @@ func TestSecretsArriveByteForByte(t *testing.T) {
 	r := secretRepo(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: app}\ndata: {pw: '{{ b64enc .Values.pw }}'}")
 	for _, secret := range []string{"a,b=c", "{braces}", "two\nlines\n", `back\slash "quoted" $HOME`, " null ", "007", "héllo\r\n"} {
 		r.secret("PW", secret)
-		assert.Equal(t, plan.Applied, r.apply().Result)
+		assert.Equal(t, result.Applied, r.apply().Result)
 		assert.Equal(t, b64(secret), r.field("Secret/app", "data.pw"))
 	}
 	r.secret("PW", "")
@@ -237,11 +237,11 @@ func TestSecretsArriveByteForByte(t *testing.T) {
 func TestMissingSecretStopsDependantsOnly(t *testing.T) {
 	r := secretRepo(t, configMap(`"{{ .Release.Name }}"`, ""))
 	r.config("app, writeOnly: {pw: MISSPELLED}", "after, chart: ./app, needs: [app]", "apart, chart: ./app")
-	var results []plan.Result
+	var results []result.Result
 	for _, release := range r.json(1, "apply", "--yes").Releases {
 		results = append(results, release.Result)
 	}
-	assert.Equal(t, []plan.Result{plan.Failed, plan.Skipped, plan.Applied}, results)
+	assert.Equal(t, []result.Result{result.Failed, result.Skipped, result.Applied}, results)
 	assert.Empty(t, r.history("app"))
 	assert.Empty(t, r.history("after"))
 }

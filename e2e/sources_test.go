@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/testkit/chartserver"
 )
 
@@ -117,14 +117,14 @@ func TestRangeKeepsTheDeployedVersion(t *testing.T) {
 		s.apply()
 
 		s.publish(packagedChart("app", "1.1.0", "two"))
-		assert.Equal(t, plan.None, s.plan().Action)
+		assert.Equal(t, result.None, s.plan().Action)
 		s.configure("app, chart: source/app, version: ^1, values: {unrelated: 1}")
-		assert.Equal(t, plan.Applied, s.apply().Result)
+		assert.Equal(t, result.Applied, s.apply().Result)
 		assert.Equal(t, "1.0.0 one", deployed())
 
 		assert.Equal(t, "1.1.0", s.apply("--update-charts").Chart.Version)
 		assert.Equal(t, "1.1.0 two", deployed())
-		assert.Equal(t, plan.None, s.plan("--update-charts").Action)
+		assert.Equal(t, result.None, s.plan("--update-charts").Action)
 
 		s.publish(packagedChart("app", "1.2.0", "three"))
 		s.publish(packagedChart("app", "1.3.0-rc.1", "four"))
@@ -145,7 +145,7 @@ func TestWhatIsPublishedAfterThePlanDoesNotDeploy(t *testing.T) {
 		s.publish(packagedChart("app", "1.1.0", "newer"))
 		s.publish(packagedChart("app", "1.0.0", "overwritten"))
 		refused := s.json(1, "apply", "--plan", "plan.json").Releases[0]
-		assert.Contains(t, messages(refused.Errors), plan.CodeStale+": ")
+		assert.Contains(t, messages(refused.Errors), result.CodeStale+": ")
 		assert.Empty(t, s.history("app"))
 
 		s.publish(packagedChart("app", "1.0.0", "reviewed"))
@@ -167,7 +167,7 @@ func TestDependenciesDeploy(t *testing.T) {
 		s.configure("app")
 		s.plan("--save", "plan.json")
 		s.publish(packagedChart("db", "1.1.0", "two"))
-		assert.Equal(t, plan.Refused, s.json(1, "apply", "--plan", "plan.json").Releases[0].Result, "without a lock, the range has moved")
+		assert.Equal(t, result.Refused, s.json(1, "apply", "--plan", "plan.json").Releases[0].Result, "without a lock, the range has moved")
 
 		s.write("lib/Chart.lock", "dependencies: [{name: db, version: 1.0.0}]")
 		s.apply()

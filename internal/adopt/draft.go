@@ -17,6 +17,7 @@ import (
 	helmyaml "sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // Outcome is what a command did. It holds no secret value.
@@ -141,7 +142,7 @@ func (d *Draft) addValues(r *release, values map[string]any) error {
 // secretName makes a name that both GitHub and the config accept.
 func secretName(words ...string) string {
 	name := strings.ToUpper(strings.Join(splitWords(strings.Join(words, " ")), "_"))
-	if name == "" || name[0] <= '9' || strings.HasPrefix(name, "GITHUB_") || strings.HasPrefix(name, config.SecretPrefix) {
+	if name == "" || name[0] <= '9' || strings.HasPrefix(name, "GITHUB_") || strings.HasPrefix(name, secret.Prefix) {
 		return "HELM_" + name
 	}
 	return name

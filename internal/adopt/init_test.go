@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 const workflowFile = ".github/workflows/helmbot.yml"
@@ -101,7 +102,7 @@ func TestCheckWorkflows(t *testing.T) {
 		"jobs: {a: {steps: [{uses: vault@v1, with: {export: $EU $REPO}, env: {$US: }}, {" + uses + "}]}}":                             {"US"},
 		"jobs: {a: {steps: [{" + uses + ", with: {mode: plan}, env: {$EU: }}]}, b: {steps: [{" + uses + ", env: {$REPO: , $US: }}]}}": {"REPO", "EU"},
 	} {
-		root := writeTree(t, files{"helmbot.yaml": withSecrets, workflowFile: strings.ReplaceAll(workflow, "$", config.SecretPrefix)})
+		root := writeTree(t, files{"helmbot.yaml": withSecrets, workflowFile: strings.ReplaceAll(workflow, "$", secret.Prefix)})
 		cfg := open(t, root).Config
 		faults := CheckWorkflows(cfg, cfg.Releases)
 		require.Len(t, faults, len(want), workflow)

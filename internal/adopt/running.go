@@ -13,12 +13,13 @@ import (
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/kube"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // Running says which running releases to import.
 type Running struct {
 	Kubeconfig, CacheDir string
-	Secrets              config.Secrets
+	Secrets              secret.Set
 	// Cluster names one of the config's clusters. It can be empty if there is only one.
 	Cluster string
 	// Namespace is empty for all namespaces, and Names for all releases.

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 const workflowDir = ".github/workflows"
@@ -44,7 +45,7 @@ type step struct {
 
 var (
 	helmbotCommand = pattern(`\bhelmbot\s+(run|apply)\b`)
-	secretVariable = pattern(config.SecretPrefix + `\w+`)
+	secretVariable = pattern(secret.Prefix + `\w+`)
 )
 
 // findSteps returns the steps that run helmbot on this config. Workflows that cannot be read are GitHub's to report.
@@ -95,8 +96,8 @@ func (s step) runsHelmbot(configPath string) bool {
 		(isExpression(s.With.Config) || path.Clean(cmp.Or(s.With.Config, "helmbot.yaml")) == configPath)
 }
 
-func envLine(secret string) string {
-	return fmt.Sprintf("%s%s: ${{ secrets.%s }}", config.SecretPrefix, secret, secret)
+func envLine(secretName string) string {
+	return fmt.Sprintf("%s%s: ${{ secrets.%s }}", secret.Prefix, secretName, secretName)
 }
 
 func repositorySecrets(cfg *config.Config) []string {
@@ -121,13 +122,13 @@ func CheckWorkflows(cfg *config.Config, releases []*config.Release) (faults []Un
 	all := findSteps(cfg)
 	require := func(r *config.Release, secrets []string, relevant func(step) bool) {
 		steps := slices.DeleteFunc(slices.Clone(all), func(s step) bool { return !relevant(s) })
-		for _, secret := range secrets {
-			passes := func(s step) bool { return slices.Contains(s.variables, config.SecretPrefix+secret) }
+		for _, secretName := range secrets {
+			passes := func(s step) bool { return slices.Contains(s.variables, secret.Prefix+secretName) }
 			if len(steps) == 0 || slices.ContainsFunc(steps, passes) {
 				continue
 			}
 			fault := config.Error{File: steps[0].file, Line: steps[0].line,
-				Message: fmt.Sprintf("this step does not pass the secret %s; add under its env: %s", secret, envLine(secret))}
+				Message: fmt.Sprintf("this step does not pass the secret %s; add under its env: %s", secretName, envLine(secretName))}
 			if !slices.ContainsFunc(faults, func(seen Unpassed) bool { return seen.Fault == fault }) {
 				faults = append(faults, Unpassed{fault, r.Key()})
 			}

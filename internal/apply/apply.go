@@ -51,7 +51,7 @@ func Run(ctx context.Context, p *plan.Planner, planned *plan.Plan, options Optio
 		if release := p.Config.Release(entry.Key()); release != nil {
 			releases, r.planned[entry.Key()] = append(releases, release), entry
 		} else {
-			orphans = append(orphans, ended(entry, plan.Unchanged, nil))
+			orphans = append(orphans, r.ended(entry, plan.Unchanged, nil))
 		}
 	}
 	r.shared = config.SharedSecretConflicts(releases)
@@ -82,9 +82,9 @@ func (r *run) order(releases []*config.Release) map[config.Key][]config.Key {
 }
 
 // ended returns a release's plan with a result, and with the findings of err.
-func ended(entry *plan.Release, result plan.Result, err error) *plan.Release {
+func (r *run) ended(entry *plan.Release, result plan.Result, err error) *plan.Release {
 	out := *entry
-	out.Result, out.Metadata = result, entry.Current()
+	out.Result, out.Metadata = result, r.planner.Current(entry)
 	if err != nil {
 		out.Errors = slices.Concat(out.Errors, plan.FindingsOf(err))
 	}
@@ -99,42 +99,42 @@ var errInterrupted = finding(plan.CodeSkipped, "the run was interrupted before t
 
 func (r *run) release(ctx context.Context, release *config.Release, upstream []*plan.Release) *plan.Release {
 	planned := r.planned[release.Key()]
-	if len(planned.Errors) > 0 && !planned.Disturbed(ctx) {
-		return unplannable(planned)
+	if len(planned.Errors) > 0 && !r.planner.Disturbed(ctx, planned) {
+		return r.unplannable(planned)
 	}
 	if err := r.planner.MissingSecrets(release).Err(); err != nil {
-		return ended(planned, plan.Failed, err)
+		return r.ended(planned, plan.Failed, err)
 	}
 	if err := r.shared[release.Key()]; err != nil {
-		return ended(planned, plan.Refused, finding("shared-secret", "%s", err))
+		return r.ended(planned, plan.Refused, finding("shared-secret", "%s", err))
 	}
 	for _, up := range upstream {
 		if up.Result != plan.Applied && up.Result != plan.Unchanged {
-			return ended(planned, plan.Skipped, finding(plan.CodeSkipped, "it comes after %s, which was not applied", up.Name))
+			return r.ended(planned, plan.Skipped, finding(plan.CodeSkipped, "it comes after %s, which was not applied", up.Name))
 		}
 	}
 	if err := r.verify(planned); err != nil {
-		return ended(planned, plan.Refused, err)
+		return r.ended(planned, plan.Refused, err)
 	}
 	if !planned.Changed() && len(planned.Errors) == 0 {
 		r.purgeHold(ctx, release, planned)
-		return ended(planned, plan.Unchanged, nil)
+		return r.ended(planned, plan.Unchanged, nil)
 	}
 	if ctx.Err() != nil {
-		return ended(planned, plan.Skipped, errInterrupted)
+		return r.ended(planned, plan.Skipped, errInterrupted)
 	}
 	// The lease needs the namespace, so that is the one write to be let through ahead of it.
-	createNamespace := planned.CreatesNamespace()
+	createNamespace := r.planner.CreatesNamespace(planned)
 	if createNamespace {
 		if err := r.admit(ctx, planned); err != nil {
-			return ended(planned, plan.Refused, err)
+			return r.ended(planned, plan.Refused, err)
 		}
 	}
 	lease, site, err := lock(ctx, r.planner, release, r.Options, createNamespace)
 	if ctx.Err() != nil && err != nil {
-		return ended(planned, plan.Skipped, errInterrupted)
+		return r.ended(planned, plan.Skipped, errInterrupted)
 	} else if err != nil {
-		return ended(planned, plan.Failed, err)
+		return r.ended(planned, plan.Failed, err)
 	}
 	defer lease.Release()
 	return r.locked(lease, site, release, upstream)
@@ -150,11 +150,11 @@ func (r *run) admit(ctx context.Context, entry *plan.Release) error {
 	return nil
 }
 
-func unplannable(entry *plan.Release) *plan.Release {
+func (r *run) unplannable(entry *plan.Release) *plan.Release {
 	if slices.ContainsFunc(entry.Errors, func(f plan.Finding) bool { return f.Code == plan.CodeStale }) {
-		return ended(entry, plan.Refused, nil)
+		return r.ended(entry, plan.Refused, nil)
 	}
-	return ended(entry, plan.Failed, nil)
+	return r.ended(entry, plan.Failed, nil)
 }
 
 func lock(ctx context.Context, p *plan.Planner, release *config.Release, options Options, createNamespace bool) (*kube.Lease, *plan.Site, error) {
@@ -185,21 +185,21 @@ func requestError(operation string, err error) error {
 func (r *run) locked(lease *kube.Lease, site *plan.Site, release *config.Release, upstream []*plan.Release) *plan.Release {
 	planned := r.planned[release.Key()]
 	fresh := r.planner.Replan(kube.DryRun(lease.Work), planned, upstream)
-	if err := cmp.Or(r.verify(fresh), hotfixedSince(planned, fresh)); err != nil {
-		return ended(fresh, plan.Refused, err)
+	if err := cmp.Or(r.verify(fresh), r.hotfixedSince(planned, fresh)); err != nil {
+		return r.ended(fresh, plan.Refused, err)
 	}
 	if len(fresh.Errors) > 0 {
-		return unplannable(fresh)
+		return r.unplannable(fresh)
 	}
 	if !fresh.Changed() {
-		return ended(fresh, plan.Unchanged, nil)
+		return r.ended(fresh, plan.Unchanged, nil)
 	}
 	if err := r.admit(kube.DryRun(lease.Work), fresh); err != nil {
-		return ended(fresh, plan.Refused, err)
+		return r.ended(fresh, plan.Refused, err)
 	}
-	deployment, err := fresh.Prepare(kube.DryRun(lease.Work))
+	deployment, err := r.planner.Prepare(kube.DryRun(lease.Work), fresh)
 	if err != nil {
-		return ended(fresh, plan.Failed, err)
+		return r.ended(fresh, plan.Failed, err)
 	}
 	e := newExecutor(&deployment.Operation, lease, site, r.Options)
 	if r.planner.Origin.Hold {

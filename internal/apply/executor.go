@@ -90,7 +90,8 @@ func (e *executor) deploy(d *plan.Deployment) error {
 
 // result returns a release's plan with how the operation ended, and the metadata that it left.
 func (e *executor) result(entry *plan.Release, err error) *plan.Release {
-	out := ended(entry, plan.Applied, nil)
+	out := new(*entry)
+	out.Result = plan.Applied
 	out.Warnings = slices.Concat(out.Warnings, e.warnings)
 	latest := e.op.History.Latest()
 	if err != nil {

@@ -57,15 +57,15 @@ func (r *run) verify(current *plan.Release) error {
 		return finding(plan.CodeStale, "since the plan, %s; plan again", strings.Join(moved, ", and "))
 	}
 	// A plan job need not have the secrets, and a rotation changes nothing that was reviewed.
-	if now.ID == "" || was.ID == "" && current.OnlyRotated() {
+	if now.ID == "" || was.ID == "" && r.planner.OnlyRotated(current) {
 		return nil
 	}
 	return finding(plan.CodeStale, "the reviewed plan does not have this change (%s); plan again", strings.Join(current.Reasons, ", "))
 }
 
 // hotfixedSince refuses to overwrite what a person deployed after the plan was made, reviewed or not.
-func hotfixedSince(planned, fresh *plan.Release) error {
-	if was, now := Review(planned).Revision, Review(fresh).Revision; was != now && fresh.Changed() && fresh.ByPerson() {
+func (r *run) hotfixedSince(planned, fresh *plan.Release) error {
+	if was, now := Review(planned).Revision, Review(fresh).Revision; was != now && fresh.Changed() && r.planner.ByPerson(fresh) {
 		return finding(plan.CodeStale, "since the plan, someone deployed revision %d by hand; plan again", now)
 	}
 	return nil

@@ -11,8 +11,8 @@ import (
 	"github.com/OWNER/helmbot/internal/apply"
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // applyCommand deploys the plan that the writer of the command saw, or nothing.
@@ -27,7 +27,7 @@ func (b *Bot) applyCommand(ctx context.Context, req request) error {
 	}
 	r := b.review(ctx, req.pull, p, b.pins(ctx, p.config, seen))
 	r.asked = seen.lists
-	targets := r.all.Only(func(release *plan.Release) bool {
+	targets := r.all.Only(func(release *result.Release) bool {
 		return outstanding(release) && (asked.named(release.Key()) || r.owns(release) && asked.sweeps(release.Cluster))
 	})
 	if len(targets.Releases) == 0 {
@@ -38,7 +38,7 @@ func (b *Bot) applyCommand(ctx context.Context, req request) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(targets.Releases, func(release *plan.Release) bool { return objections[release.Cluster] == "" }) {
+	if !slices.ContainsFunc(targets.Releases, func(release *result.Release) bool { return objections[release.Cluster] == "" }) {
 		return refusal(strings.Join(slices.Compact(slices.Sorted(maps.Values(objections))), "\n\n"))
 	}
 	if err := b.checkTargets(ctx, r, targets, seen, asked); err != nil {
@@ -91,7 +91,7 @@ func (b *Bot) seenPlan(ctx context.Context, req request) (marker, error) {
 }
 
 // checkTargets refuses the whole command unless every target can go ahead as it was reviewed.
-func (b *Bot) checkTargets(ctx context.Context, r *review, targets *plan.Plan, seen marker, asked selection) (err error) {
+func (b *Bot) checkTargets(ctx context.Context, r *review, targets *result.Plan, seen marker, asked selection) (err error) {
 	if r.holders, err = b.holders(ctx, targets.Releases, r.pull.Number); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (b *Bot) checkTargets(ctx context.Context, r *review, targets *plan.Plan, s
 }
 
 // checkNeeds refuses to apply a release ahead of one that it needs and the pull request also changes.
-func checkNeeds(r *review, targets *plan.Plan) error {
+func checkNeeds(r *review, targets *result.Plan) error {
 	for _, left := range r.all.Releases {
 		if !r.owns(left) || !outstanding(left) || slices.Contains(targets.Releases, left) {
 			continue
@@ -139,13 +139,13 @@ func checkNeeds(r *review, targets *plan.Plan) error {
 	return nil
 }
 
-func (b *Bot) applyTargets(ctx context.Context, r *review, targets *plan.Plan, objections map[string]string) error {
+func (b *Bot) applyTargets(ctx context.Context, r *review, targets *result.Plan, objections map[string]string) error {
 	reviewed := map[config.Key]apply.Reviewed{}
 	for _, release := range targets.Releases {
 		reviewed[release.Key()] = apply.Review(release)
 	}
 	current := latest[github.Pull]{read: func(ctx context.Context) (github.Pull, error) { return b.api.Pull(ctx, r.pull.Number) }}
-	gate := func(ctx context.Context, release *plan.Release) error {
+	gate := func(ctx context.Context, release *result.Release) error {
 		if why := objections[release.Cluster]; why != "" {
 			return refusal(why)
 		}
@@ -155,18 +155,18 @@ func (b *Bot) applyTargets(ctx context.Context, r *review, targets *plan.Plan, o
 		}
 		return err
 	}
-	result := b.deploy(ctx, r.planner, targets, r.head, apply.Options{Reviewed: reviewed, Gate: gate})
-	return b.reportApply(context.WithoutCancel(ctx), r, result)
+	applied := b.deploy(ctx, r.planner, targets, r.head, apply.Options{Reviewed: reviewed, Gate: gate})
+	return b.reportApply(context.WithoutCancel(ctx), r, applied)
 }
 
 // reportApply tells what an apply did. Failing to tell GitHub does not make it a failed deploy.
-func (b *Bot) reportApply(ctx context.Context, r *review, result *plan.Plan) error {
-	page := b.page("Helm apply", result)
+func (b *Bot) reportApply(ctx context.Context, r *review, applied *result.Plan) error {
+	page := b.page("Helm apply", applied)
 	page.Context = fmt.Sprintf("Commit %s, at the request of %s.", short(r.head), report.Code(b.job.Event.Comment.Author))
 	b.show(page)
-	b.outputs.plan = result
+	b.outputs.plan = applied
 
-	r.absorb(result)
+	r.absorb(applied)
 	updated := b.planPage(r)
 	page.Brief, page.Footer = true, updated.Footer
 	b.warn(b.reply(ctx, page.Render))
@@ -176,7 +176,7 @@ func (b *Bot) reportApply(ctx context.Context, r *review, result *plan.Plan) err
 		// The plan of a newer commit stays.
 		if shown := t.find(b.marker(kindPlan)); shown != nil && shown.marker.Head == r.head {
 			m := shown.marker
-			m.record(r.config, result.Releases)
+			m.record(r.config, applied.Releases)
 			_, err = t.put(ctx, m, updated.Render)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/OWNER/helmbot/internal/apply"
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // goal is one attempt to make releases match a commit of the default branch.
@@ -35,7 +36,7 @@ type converged struct {
 	commit  string
 	config  *config.Config
 	planner *plan.Planner
-	result  *plan.Plan
+	result  *result.Plan
 	// notes tell of held releases that were left alone.
 	notes []string
 	// overtaken is true when the branch moved before every release was applied.
@@ -64,14 +65,14 @@ func (b *Bot) converge(ctx context.Context, aim func(commit string, cfg *config.
 }
 
 // keepApplied keeps the report of what an earlier round applied and a later one found unchanged.
-func keepApplied(later, earlier *plan.Plan) {
+func keepApplied(later, earlier *result.Plan) {
 	for _, old := range earlier.Releases {
-		i := slices.IndexFunc(later.Releases, func(r *plan.Release) bool { return r.Key() == old.Key() })
+		i := slices.IndexFunc(later.Releases, func(r *result.Release) bool { return r.Key() == old.Key() })
 		switch {
-		case old.Result != plan.Applied:
+		case old.Result != result.Applied:
 		case i < 0:
 			later.Releases = append(later.Releases, old)
-		case later.Releases[i].Result == plan.Unchanged:
+		case later.Releases[i].Result == result.Unchanged:
 			later.Releases[i] = old
 		}
 	}
@@ -97,7 +98,7 @@ func (b *Bot) attempt(ctx context.Context, aim func(string, *config.Config) (goa
 	}
 	var overtaken atomic.Bool
 	tip := latest[string]{read: func(ctx context.Context) (string, error) { return b.repo.Tip(ctx, b.defaultRef()) }}
-	gate := func(ctx context.Context, r *plan.Release) error {
+	gate := func(ctx context.Context, r *result.Release) error {
 		if now, err := tip.get(ctx); err != nil {
 			return err
 		} else if now != commit {
@@ -132,10 +133,10 @@ func (b *Bot) planGoal(ctx context.Context, cfg *config.Config, g goal) (c *conv
 
 // planAroundHolds plans a goal without the releases that differ only because an open pull request
 // has applied them. A held release that the goal must change stays in, to be refused.
-func (b *Bot) planAroundHolds(ctx context.Context, planner *plan.Planner, g goal) (*plan.Plan, []string, error) {
+func (b *Bot) planAroundHolds(ctx context.Context, planner *plan.Planner, g goal) (*result.Plan, []string, error) {
 	planned := planner.Plan(ctx, g.releases)
 	holders, err := b.holders(ctx, planned.Releases, g.reverting)
-	held := planned.Only(func(r *plan.Release) bool { return holders[heldBy(r)] && outstanding(r) })
+	held := planned.Only(func(r *result.Release) bool { return holders[heldBy(r)] && outstanding(r) })
 	if err != nil || len(held.Releases) == 0 {
 		return planned, nil, err
 	}
@@ -143,8 +144,8 @@ func (b *Bot) planAroundHolds(ctx context.Context, planner *plan.Planner, g goal
 	if g.required != nil {
 		required = g.required(planner)
 	}
-	spared := held.Only(func(r *plan.Release) bool {
-		rotated := slices.ContainsFunc(r.Secrets, func(s plan.Secret) bool { return s.State == plan.SecretRotated })
+	spared := held.Only(func(r *result.Release) bool {
+		rotated := slices.ContainsFunc(r.Secrets, func(s result.Secret) bool { return s.State == result.SecretRotated })
 		return !required[r.Key()] && !g.named(r.Key()) && !rotated
 	})
 	if len(spared.Releases) == 0 {
@@ -152,21 +153,21 @@ func (b *Bot) planAroundHolds(ctx context.Context, planner *plan.Planner, g goal
 	}
 	// Planned again, so that their dependants take values from what is deployed.
 	rest := slices.DeleteFunc(slices.Clone(g.releases), func(r *config.Release) bool {
-		return slices.ContainsFunc(spared.Releases, func(s *plan.Release) bool { return s.Key() == r.Key() })
+		return slices.ContainsFunc(spared.Releases, func(s *result.Release) bool { return s.Key() == r.Key() })
 	})
 	return planner.Plan(ctx, rest), holdNotes(spared, holders), nil
 }
 
 // admit decides, under a release's lock, whether a goal may change it.
-func (b *Bot) admit(ctx context.Context, g goal, r *plan.Release) error {
-	holders, err := b.holders(ctx, []*plan.Release{r}, g.reverting)
+func (b *Bot) admit(ctx context.Context, g goal, r *result.Release) error {
+	holders, err := b.holders(ctx, []*result.Release{r}, g.reverting)
 	switch {
 	case err != nil:
 		return err
 	case holders[heldBy(r)]:
 		return fmt.Errorf("it is held by pull request #%d, which applied it before merging; "+
 			"merge or close that, or comment `/unlock` there, then run this job again", heldBy(r))
-	case g.reverting != 0 && r.Action == plan.Uninstall:
+	case g.reverting != 0 && r.Action == result.Uninstall:
 		return errors.New("the default branch has it as absent, and `/revert` uninstalls nothing")
 	case !g.named(r.Key()) && b.undoesUnseenChange(g, r):
 		return fmt.Errorf("a person changed it (revision %d) and no reviewed plan showed that being undone; "+
@@ -176,7 +177,7 @@ func (b *Bot) admit(ctx context.Context, g goal, r *plan.Release) error {
 }
 
 // undoesUnseenChange reports whether applying r would overwrite a person's change that nobody has agreed to lose.
-func (b *Bot) undoesUnseenChange(g goal, r *plan.Release) bool {
+func (b *Bot) undoesUnseenChange(g goal, r *result.Release) bool {
 	if r.Deployed == nil {
 		return false
 	}

@@ -11,27 +11,28 @@ import (
 	"github.com/OWNER/helmbot/internal/github"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // deploy applies a plan. opts has a Gate, and deploy fills in the holder and the progress.
-func (b *Bot) deploy(ctx context.Context, planner *plan.Planner, planned *plan.Plan, commit string, opts apply.Options) *plan.Plan {
+func (b *Bot) deploy(ctx context.Context, planner *plan.Planner, planned *result.Plan, commit string, opts apply.Options) *result.Plan {
 	gate := opts.Gate
 	opts.Holder = fmt.Sprintf("%s (job %s)", b.job.RunURL, b.job.Name)
 	opts.Progress = func(key config.Key, message string) { b.log("%s: %s", key, message) }
-	opts.Gate = func(ctx context.Context, r *plan.Release) error {
+	opts.Gate = func(ctx context.Context, r *result.Release) error {
 		if err := gate(ctx, r); err != nil {
 			return err
 		}
 		b.startDeployment(ctx, commit, r.Cluster)
 		return nil
 	}
-	result := apply.Run(ctx, planner, planned, opts)
+	applied := apply.Run(ctx, planner, planned, opts)
 	for _, d := range b.deployments.started {
 		if d.commit == commit {
-			d.result = result.Only(func(r *plan.Release) bool { return r.Cluster == d.cluster })
+			d.result = applied.Only(func(r *result.Release) bool { return r.Cluster == d.cluster })
 		}
 	}
-	return result
+	return applied
 }
 
 // deployments are GitHub's records of this job's applies, one for each commit and cluster.
@@ -44,7 +45,7 @@ type deployment struct {
 	commit, cluster string
 	id              int64
 	err             error
-	result          *plan.Plan
+	result          *result.Plan
 }
 
 // startDeployment records a deploy just before its first write, so that a refused one leaves no record.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/OWNER/helmbot/internal/github"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // detect lists the clusters that need a job for this event, without reaching any of them.
@@ -45,7 +45,7 @@ func (b *Bot) detect(ctx context.Context) error {
 	// The other clusters get no job, and their statuses may be required.
 	for _, cluster := range slices.Sorted(maps.Keys(p.config.Clusters)) {
 		if b.opts.Name = cluster; !needed[cluster] {
-			if err := b.planStatuses(ctx, head, report.Page{Plan: &plan.Plan{}}, ""); err != nil {
+			if err := b.planStatuses(ctx, head, report.Page{Plan: &result.Plan{}}, ""); err != nil {
 				return err
 			}
 		}

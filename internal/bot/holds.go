@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // heldBy is the pull request whose hold a release records, or zero. The hold counts only while that
 // pull request is open, which only GitHub knows: a close event can be lost.
-func heldBy(r *plan.Release) int {
+func heldBy(r *result.Release) int {
 	if r.Deployed == nil {
 		return 0
 	}
@@ -17,12 +17,12 @@ func heldBy(r *plan.Release) int {
 }
 
 // holds reports whether a pull request holds a release, or does since the apply that gave r.
-func holds(r *plan.Release, number int) bool {
-	return number != 0 && (heldBy(r) == number || r.Result == plan.Applied)
+func holds(r *result.Release, number int) bool {
+	return number != 0 && (heldBy(r) == number || r.Result == result.Applied)
 }
 
 // holders returns the open pull requests, other than self, that hold a release that would change.
-func (b *Bot) holders(ctx context.Context, releases []*plan.Release, self int) (map[int]bool, error) {
+func (b *Bot) holders(ctx context.Context, releases []*result.Release, self int) (map[int]bool, error) {
 	var numbers []int
 	for _, r := range releases {
 		if holder := heldBy(r); holder != 0 && holder != self && outstanding(r) {
@@ -32,7 +32,7 @@ func (b *Bot) holders(ctx context.Context, releases []*plan.Release, self int) (
 	return b.api.StillOpen(ctx, numbers)
 }
 
-func holdNotes(p *plan.Plan, holders map[int]bool) []string {
+func holdNotes(p *result.Plan, holders map[int]bool) []string {
 	var notes []string
 	for _, r := range p.Releases {
 		if holders[heldBy(r)] && outstanding(r) {

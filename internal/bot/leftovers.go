@@ -12,11 +12,12 @@ import (
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // leftovers are the releases that a pull request applied and nothing has replaced since.
 type leftovers struct {
-	releases []*plan.Release
+	releases []*result.Release
 	// config is the default branch's. Without one there, it is the pull request's, and first is true.
 	config  *config.Config
 	first   bool
@@ -46,7 +47,7 @@ func (b *Bot) leftovers(ctx context.Context, pull github.Pull) (*leftovers, erro
 		if err != nil {
 			return nil, err
 		}
-		l.releases = append(l.releases, slices.DeleteFunc(deployed, func(r *plan.Release) bool { return !appliedBy(r, pull.Number) })...)
+		l.releases = append(l.releases, slices.DeleteFunc(deployed, func(r *result.Release) bool { return !appliedBy(r, pull.Number) })...)
 	}
 	return l, nil
 }
@@ -68,7 +69,7 @@ func (b *Bot) pickLeftovers(ctx context.Context, req request) (*leftovers, error
 		keys = append(keys, r.Key())
 	}
 	asked, err := b.pick(req.names, l.config, keys)
-	l.releases = slices.DeleteFunc(l.releases, func(r *plan.Release) bool { return !asked.includes(r.Key()) })
+	l.releases = slices.DeleteFunc(l.releases, func(r *result.Release) bool { return !asked.includes(r.Key()) })
 	return l, err
 }
 
@@ -173,7 +174,7 @@ func (b *Bot) revertCommand(ctx context.Context, req request) error {
 
 // restore deploys the default branch over those leftovers that it has. It returns nil if it has none.
 func (b *Bot) restore(ctx context.Context, pull github.Pull, l *leftovers) (*converged, error) {
-	if !slices.ContainsFunc(l.releases, func(r *plan.Release) bool { return l.restorable(r.Key()) }) {
+	if !slices.ContainsFunc(l.releases, func(r *result.Release) bool { return l.restorable(r.Key()) }) {
 		return nil, nil
 	}
 	return b.converge(ctx, func(_ string, cfg *config.Config) (goal, error) {

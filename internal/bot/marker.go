@@ -9,7 +9,7 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // A marker is the first line of everything the bot posts. It is a stored format, described in
@@ -122,7 +122,7 @@ func (m marker) within(earlier marker) bool {
 }
 
 // record notes the releases of a plan or a result. One that has an error keeps what was noted before.
-func (m *marker) record(cfg *config.Config, releases []*plan.Release) {
+func (m *marker) record(cfg *config.Config, releases []*result.Release) {
 	m.Releases = maps.Clone(m.Releases)
 	if m.Releases == nil {
 		m.Releases = map[string]reviewed{}
@@ -134,7 +134,7 @@ func (m *marker) record(cfg *config.Config, releases []*plan.Release) {
 		}
 		entry := reviewed{Inputs: abridge(r.InputDigest), Revision: revision(r)}
 		switch {
-		case r.Result == plan.Applied && r.Metadata.Revision != nil:
+		case r.Result == result.Applied && r.Metadata.Revision != nil:
 			entry.Revision = *r.Metadata.Revision
 		case r.Result == "" && r.Changed():
 			if entry.ID = r.ID; !wanted.LocalChart() {
@@ -148,7 +148,7 @@ func (m *marker) record(cfg *config.Config, releases []*plan.Release) {
 func abridge(digest string) string { return fmt.Sprintf("%.8s", strings.TrimPrefix(digest, "sha256:")) }
 
 // revision is the deployed revision that a plan starts from, or zero.
-func revision(r *plan.Release) int {
+func revision(r *result.Release) int {
 	if r.Deployed == nil {
 		return 0
 	}
@@ -156,7 +156,7 @@ func revision(r *plan.Release) int {
 }
 
 // difference says how a release's fresh plan departs from the reviewed one; empty if it does not.
-func (m marker) difference(r *plan.Release) string {
+func (m marker) difference(r *result.Release) string {
 	was, ok := m.Releases[r.Key().String()]
 	switch {
 	case !ok:

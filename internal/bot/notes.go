@@ -10,8 +10,9 @@ import (
 	"strings"
 
 	"github.com/OWNER/helmbot/internal/config"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // name is a release's name in Markdown, in a form that commands accept.
@@ -43,7 +44,7 @@ func (b *Bot) removalNotes(r *review) []string {
 	}
 	var notes []string
 	for _, old := range r.before.Releases {
-		planned := slices.ContainsFunc(r.all.Releases, func(p *plan.Release) bool { return p.Key() == old.Key() })
+		planned := slices.ContainsFunc(r.all.Releases, func(p *result.Release) bool { return p.Key() == old.Key() })
 		if b.covers(old.Cluster) && !planned && old.State != config.StateAbsent {
 			notes = append(notes, name(old.Key())+" leaves the config. If it is installed it keeps running; `state: absent` would uninstall it.")
 		}
@@ -55,20 +56,20 @@ func (b *Bot) removalNotes(r *review) []string {
 func (b *Bot) secretNotes(r *review) []string {
 	known := workflowSecrets(r.trustedRoot)
 	if r.trusted != nil {
-		for _, secret := range r.trusted.SecretNames(b.opts.Cluster) {
-			known[secret] = true
+		for _, secretName := range r.trusted.SecretNames(b.opts.Cluster) {
+			known[secretName] = true
 		}
 	}
 	added := workflowSecrets(r.config.Root)
 	var lines, waiting []string
-	for _, secret := range r.config.SecretNames(b.opts.Cluster) {
-		_, passed := b.opts.Planning.Secrets.Get(secret)
+	for _, secretName := range r.config.SecretNames(b.opts.Cluster) {
+		passed := b.opts.Planning.Secrets.Passed(secretName)
 		switch {
-		case known[secret]:
-		case added[secret]:
-			waiting = append(waiting, secret)
+		case known[secretName]:
+		case added[secretName]:
+			waiting = append(waiting, secretName)
 		case !passed:
-			lines = append(lines, fmt.Sprintf("%s%s: ${{ secrets.%[2]s }}", config.SecretPrefix, secret))
+			lines = append(lines, fmt.Sprintf("%s%s: ${{ secrets.%[2]s }}", secret.Prefix, secretName))
 		}
 	}
 	reason := fmt.Sprintf("`/apply` runs the workflow on %s, so only the merge can apply what needs", b.branch())
@@ -83,7 +84,7 @@ func (b *Bot) secretNotes(r *review) []string {
 	return notes
 }
 
-var secretVariable = regexp.MustCompile(config.SecretPrefix + `(\w+)`)
+var secretVariable = regexp.MustCompile(secret.Prefix + `(\w+)`)
 
 // workflowSecrets returns the secrets that a checkout's workflows name. Unreadable files name none.
 func workflowSecrets(dir string) map[string]bool {
@@ -104,7 +105,7 @@ func workflowSecrets(dir string) map[string]bool {
 }
 
 // advice says how to go on from a plan.
-func (b *Bot) advice(r *review, shown *plan.Plan) string {
+func (b *Bot) advice(r *review, shown *result.Plan) string {
 	ways := map[string][]string{}
 	for _, release := range shown.Releases {
 		if way := b.way(r, release.Cluster); outstanding(release) && !slices.Contains(ways[way], release.Cluster) {
@@ -112,13 +113,13 @@ func (b *Bot) advice(r *review, shown *plan.Plan) string {
 		}
 	}
 	switch {
-	case slices.ContainsFunc(shown.Releases, func(p *plan.Release) bool { return p.Result != "" && len(p.Errors) > 0 }):
+	case slices.ContainsFunc(shown.Releases, func(p *result.Release) bool { return p.Result != "" && len(p.Errors) > 0 }):
 		return fmt.Sprintf("**Next:** remove the cause and comment `/apply` again, or `/revert` to go back to %s.", b.branch())
 	case shown.Failed():
 		return "**Next:** push a fix, or comment `/plan` to try again."
 	case len(holdNotes(shown, r.holders)) > 0:
 		return "**Next:** wait for the hold to end, then comment `/plan`. Until then neither `/apply` nor a merge can deploy a held release."
-	case len(ways) == 0 && slices.ContainsFunc(shown.Releases, func(p *plan.Release) bool { return holds(p, r.pull.Number) }):
+	case len(ways) == 0 && slices.ContainsFunc(shown.Releases, func(p *result.Release) bool { return holds(p, r.pull.Number) }):
 		return fmt.Sprintf("**Next:** merge. Until then this pull request holds what it applied; `/revert` goes back to %s.", b.branch())
 	}
 	var lines []string

@@ -9,7 +9,9 @@ import (
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/git"
 	"github.com/OWNER/helmbot/internal/github"
+	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // planning returns the planner's options for a config. origin needs no Repository.
@@ -28,7 +30,7 @@ func (b *Bot) reader(cfg *config.Config) *plan.Planner {
 // pins returns the reviewed chart versions that still stand: the release has the reviewed inputs,
 // they are not deployed yet, and the config allows the version. So neither a re-run job nor an
 // edited comment can choose a chart.
-func (b *Bot) pins(ctx context.Context, cfg *config.Config, m marker) map[config.Key]plan.Pin {
+func (b *Bot) pins(ctx context.Context, cfg *config.Config, m marker) map[config.Key]charts.Pin {
 	reader := b.reader(cfg)
 	var pinned []*config.Release
 	for _, r := range cfg.Releases {
@@ -40,29 +42,29 @@ func (b *Bot) pins(ctx context.Context, cfg *config.Config, m marker) map[config
 			pinned = append(pinned, r)
 		}
 	}
-	pins := map[config.Key]plan.Pin{}
+	pins := map[config.Key]charts.Pin{}
 	for _, r := range reader.Status(ctx, pinned).Releases {
 		was := m.Releases[r.Key().String()]
 		if deployedSince := revision(r) != was.Revision && runs(r, was.Inputs); !deployedSince {
-			pins[r.Key()] = plan.Pin{Version: was.Version, Digest: was.Digest}
+			pins[r.Key()] = charts.Pin{Version: was.Version, Digest: was.Digest}
 		}
 	}
 	return pins
 }
 
 // runs reports whether a release is deployed, successfully, from inputs with an abridged digest.
-func runs(r *plan.Release, inputs string) bool {
+func runs(r *result.Release, inputs string) bool {
 	return r.Deployed != nil && r.Deployed.Status == "deployed" && abridge(r.Deployed.InputDigest) == inputs
 }
 
 // earlierPins looks in recently merged pull requests for the reviewed versions of remote charts that
 // a plan would deploy unpinned: the job of the merge that asked for them may be late, or have failed.
-func (b *Bot) earlierPins(ctx context.Context, planner *plan.Planner, planned *plan.Plan) (map[config.Key]plan.Pin, error) {
+func (b *Bot) earlierPins(ctx context.Context, planner *plan.Planner, planned *result.Plan) (map[config.Key]charts.Pin, error) {
 	const lookBack = 20
 	wanted := map[string]string{}
 	for _, r := range planned.Releases {
 		_, pinned := planner.Pins[r.Key()]
-		inputs, loads := abridge(r.InputDigest), r.Action == plan.Install || r.Action == plan.Upgrade
+		inputs, loads := abridge(r.InputDigest), r.Action == result.Install || r.Action == result.Upgrade
 		if loads && !pinned && !runs(r, inputs) && !planner.Config.Release(r.Key()).LocalChart() {
 			wanted[r.Key().String()] = inputs
 		}

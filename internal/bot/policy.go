@@ -6,8 +6,8 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // applyOnMerge is the policy under which only merges deploy.
@@ -50,7 +50,7 @@ func (b *Bot) standing(ctx context.Context, pull github.Pull) (standing, error) 
 }
 
 // objections returns, for each cluster whose policy forbids the request, the reason and the way forward.
-func (b *Bot) objections(ctx context.Context, req request, cfg *config.Config, releases []*plan.Release) (map[string]string, error) {
+func (b *Bot) objections(ctx context.Context, req request, cfg *config.Config, releases []*result.Release) (map[string]string, error) {
 	objections := map[string]string{}
 	var reviews *standing
 	for _, r := range releases {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func (b *Bot) log(format string, args ...any) {
@@ -62,7 +62,7 @@ func (b *Bot) show(page report.Page) {
 }
 
 // page starts a page that links to the job for whatever a cut leaves out.
-func (b *Bot) page(heading string, p *plan.Plan) report.Page {
+func (b *Bot) page(heading string, p *result.Plan) report.Page {
 	return report.Page{
 		Title: b.title(heading), Plan: p, Footer: b.footer(""),
 		Rest: fmt.Sprintf("The [job summary](%s) has the rest.", b.job.RunURL),
@@ -82,13 +82,13 @@ func outcome(page report.Page) error {
 }
 
 // problems turns an error into findings, with their places where it is about the config.
-func problems(err error) []plan.Finding {
-	var findings []plan.Finding
+func problems(err error) []result.Finding {
+	var findings []result.Finding
 	for _, e := range config.Errors(err) {
-		findings = append(findings, plan.Finding{Code: "config", Message: e.Message, File: e.File, Line: e.Line})
+		findings = append(findings, result.Finding{Code: "config", Message: e.Message, File: e.File, Line: e.Line})
 	}
 	if len(findings) == 0 && err != nil {
-		findings = append(findings, plan.Finding{Code: "error", Message: err.Error()})
+		findings = append(findings, result.Finding{Code: "error", Message: err.Error()})
 	}
 	return findings
 }
@@ -119,7 +119,7 @@ func statusOf(name string, page report.Page, url string) github.Status {
 
 // outputs are the step's outputs. They are written whatever the event, so that fromJSON never fails.
 type outputs struct {
-	plan *plan.Plan
+	plan *result.Plan
 	// clusters are listed beside those that the plan changes.
 	clusters []string
 	// commit is that of the default branch, where it was applied.
@@ -127,22 +127,22 @@ type outputs struct {
 }
 
 type releaseOutput struct {
-	Action   plan.Action   `json:"action"`
-	Result   plan.Result   `json:"result,omitempty"`
-	Chart    plan.Chart    `json:"chart"`
-	Metadata plan.Metadata `json:"metadata"`
+	Action   result.Action   `json:"action"`
+	Result   result.Result   `json:"result,omitempty"`
+	Chart    result.Chart    `json:"chart"`
+	Metadata result.Metadata `json:"metadata"`
 }
 
 func (o outputs) write(runner *github.Runner) error {
 	if o.plan == nil {
-		o.plan = &plan.Plan{}
+		o.plan = &result.Plan{}
 	}
 	releases, clusters := map[string]releaseOutput{}, append([]string{}, o.clusters...)
 	for _, r := range o.plan.Releases {
 		metadata := r.Metadata
 		metadata.Values, metadata.Notes = nil, ""
 		releases[r.Key().String()] = releaseOutput{Action: r.Action, Result: r.Result, Chart: r.Chart, Metadata: metadata}
-		if r.Result == plan.Applied || r.Result == "" && r.Changed() {
+		if r.Result == result.Applied || r.Result == "" && r.Changed() {
 			clusters = append(clusters, r.Cluster)
 		}
 	}

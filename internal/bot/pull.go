@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/OWNER/helmbot/internal/github"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // onPull plans the pull request as it is now, so that a late or re-run job shows no old commit.
@@ -95,7 +95,7 @@ func (b *Bot) superseded(ctx context.Context, pull github.Pull) bool {
 // with any release gets only a status.
 func newsworthy(page report.Page) bool {
 	return page.Failed() || len(page.Plan.Releases)+len(page.Notes) > 0 ||
-		slices.ContainsFunc(page.Others, func(r *plan.Release) bool { return heldBy(r) == 0 && r.Changed() })
+		slices.ContainsFunc(page.Others, func(r *result.Release) bool { return heldBy(r) == 0 && r.Changed() })
 }
 
 func distrust(pull github.Pull) string {

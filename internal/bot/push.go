@@ -12,6 +12,7 @@ import (
 	"github.com/OWNER/helmbot/internal/github"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // landing is the pull requests that a push merged, and their plans.
@@ -92,10 +93,10 @@ func (b *Bot) beforePush(ctx context.Context) *config.Config {
 }
 
 // departures says where what was applied is not what the pull requests' plans showed.
-func (l *landing) departures(result *plan.Plan) []string {
+func (l *landing) departures(applied *result.Plan) []string {
 	var notes []string
-	for _, r := range result.Releases {
-		if why := l.reviewed.difference(r); len(l.pulls) > 0 && why != "" && r.Result == plan.Applied {
+	for _, r := range applied.Releases {
+		if why := l.reviewed.difference(r); len(l.pulls) > 0 && why != "" && r.Result == result.Applied {
 			notes = append(notes, fmt.Sprintf("%s differs from what was reviewed: %s. The job summary has its diff.", name(r.Key()), why))
 		}
 	}
@@ -122,13 +123,13 @@ func (b *Bot) reportMerge(ctx context.Context, pull github.Pull, c *converged, p
 		return err
 	}
 	shown := t.find(b.marker(kindPlan))
-	planned := func(r *plan.Release) bool {
+	planned := func(r *result.Release) bool {
 		return shown != nil && shown.marker.Releases[r.Key().String()] != reviewed{}
 	}
-	acted := func(r *plan.Release) bool { return r.Result != plan.Unchanged }
+	acted := func(r *result.Release) bool { return r.Result != result.Unchanged }
 	news := page.Failed()
 	if c != nil {
-		page.Plan = c.result.Only(func(r *plan.Release) bool { return planned(r) || acted(r) })
+		page.Plan = c.result.Only(func(r *result.Release) bool { return planned(r) || acted(r) })
 		news = news || slices.ContainsFunc(c.result.Releases, acted)
 		if shown != nil && slices.ContainsFunc(slices.Collect(maps.Values(shown.marker.Releases)), func(r reviewed) bool { return r.ID != "" }) {
 			filled, m := b.page("Helm plan", c.result.Only(planned)), shown.marker
@@ -156,7 +157,7 @@ func endHolds(ctx context.Context, c *converged, number int) error {
 	}
 	var errs []error
 	for _, r := range c.result.Releases {
-		if heldBy(r) == number && r.Result == plan.Unchanged {
+		if heldBy(r) == number && r.Result == result.Unchanged {
 			errs = append(errs, apply.Unhold(ctx, c.planner, r.Key()))
 		}
 	}

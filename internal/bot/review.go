@@ -7,8 +7,10 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
+	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // review is the plan of a proposal.
@@ -18,7 +20,7 @@ type review struct {
 	pull    github.Pull
 	planner *plan.Planner
 	// all has every release of the job.
-	all     *plan.Plan
+	all     *result.Plan
 	touched map[config.Key]bool
 	// asked selects releases to show beside the pull request's own.
 	asked func(config.Key) bool
@@ -26,38 +28,40 @@ type review struct {
 	holders map[int]bool
 }
 
-func (b *Bot) review(ctx context.Context, pull github.Pull, p *proposal, pins map[config.Key]plan.Pin) *review {
+func (b *Bot) review(ctx context.Context, pull github.Pull, p *proposal, pins map[config.Key]charts.Pin) *review {
 	opts := b.planning(p.config, plan.Origin{Commit: p.head, PR: pull.Number, Hold: true})
 	// These inputs belong to a dispatch. A plan and its /apply must not depend on them.
 	opts.Drift, opts.UpdateCharts, opts.Pins = false, false, pins
 	r := &review{proposal: p, pull: pull, planner: plan.New(opts), asked: func(config.Key) bool { return false }}
-	r.all = r.planner.Plan(ctx, p.releases).Only(func(release *plan.Release) bool { return b.covers(release.Cluster) })
+	r.all = r.planner.Plan(ctx, p.releases).Only(func(release *result.Release) bool { return b.covers(release.Cluster) })
 	r.touched = b.touched(p.before, p.config, r.planner)
 	return r
 }
 
 // owns reports whether a release is one that the pull request changes or has applied.
-func (r *review) owns(release *plan.Release) bool {
+func (r *review) owns(release *result.Release) bool {
 	return r.touched[release.Key()] || appliedBy(release, r.pull.Number)
 }
 
-func appliedBy(r *plan.Release, number int) bool {
+func appliedBy(r *result.Release, number int) bool {
 	return number != 0 && r.Deployed != nil && (r.Deployed.PR == number || r.Deployed.HeldBy == number)
 }
 
-func (r *review) shows(release *plan.Release) bool { return r.owns(release) || r.asked(release.Key()) }
+func (r *review) shows(release *result.Release) bool {
+	return r.owns(release) || r.asked(release.Key())
+}
 
 // outstanding reports whether a release needs an apply, or attention.
-func outstanding(r *plan.Release) bool {
+func outstanding(r *result.Release) bool {
 	return len(r.Errors) > 0 || r.Changed() && r.Result == ""
 }
 
 // absorb replaces the plans of releases by their results.
-func (r *review) absorb(result *plan.Plan) {
+func (r *review) absorb(applied *result.Plan) {
 	all := *r.all
 	all.Releases = slices.Clone(all.Releases)
-	for _, done := range result.Releases {
-		if i := slices.IndexFunc(all.Releases, func(old *plan.Release) bool { return old.Key() == done.Key() }); i >= 0 {
+	for _, done := range applied.Releases {
+		if i := slices.IndexFunc(all.Releases, func(old *result.Release) bool { return old.Key() == done.Key() }); i >= 0 {
 			r.touched[done.Key()] = r.owns(all.Releases[i])
 			all.Releases[i] = done
 		}

@@ -11,6 +11,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // maxNameLength is Helm's limit on a release's name.
@@ -278,8 +280,8 @@ func (d *decoder) address(address, place string) {
 
 // secretName never quotes the name, which may be the secret itself, pasted by mistake.
 func (d *decoder) secretName(name, place string) {
-	if !isSecretName(name) || strings.HasPrefix(name, SecretPrefix) {
-		d.fail(place, "expected a secret's name in letters, digits and underscores: DB_PASSWORD means the variable %sDB_PASSWORD", SecretPrefix)
+	if !isSecretName(name) || strings.HasPrefix(name, secret.Prefix) {
+		d.fail(place, "expected a secret's name in letters, digits and underscores: DB_PASSWORD means the variable %sDB_PASSWORD", secret.Prefix)
 	}
 }
 

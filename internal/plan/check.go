@@ -168,7 +168,7 @@ func (c *objectCheck) report() {
 	if c.live == nil {
 		entry.Action, c.supplied = Create, &c.step.Object
 		entry.Drift = c.past != nil && c.w.base.settled && c.step.Served()
-		c.objects = []Object{entry.with(diff.Created(c.step.public))}
+		c.objects = []Object{with(entry, diff.Created(c.step.public))}
 		if entry.Drift {
 			c.consequences = append(c.consequences, c.step.consequence(CodeUndone, "creates %s again, which is missing from the cluster"))
 		}
@@ -192,12 +192,12 @@ func (c *objectCheck) report() {
 			from = fmt.Sprintf("release %s/%s", namespace, name)
 		}
 		c.warnings = append(c.warnings, c.step.Finding("adopted", "it is taken over from %s", from))
-		c.objects = []Object{entry.with(own...)}
+		c.objects = []Object{with(entry, own...)}
 	} else if len(own) > 0 {
-		c.objects = []Object{entry.with(own...)}
+		c.objects = []Object{with(entry, own...)}
 	}
 	if entry.Drift = true; len(drift) > 0 {
-		c.objects = append(c.objects, entry.with(drift...))
+		c.objects = append(c.objects, with(entry, drift...))
 	}
 	c.noteConsequences(own, drift)
 }
@@ -207,7 +207,7 @@ func (s Step) entry(action ObjectAction) Object {
 	return Object{Kind: s.Kind, Namespace: s.Namespace, Name: name, Action: action}
 }
 
-func (o Object) with(changes ...diff.Change) Object {
+func with(o Object, changes ...diff.Change) Object {
 	var text strings.Builder
 	for _, change := range changes {
 		hunk := Hunk{Text: change.Text()}

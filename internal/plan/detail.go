@@ -88,9 +88,9 @@ func (w *work) readBaseline(ctx context.Context) (err error) {
 func (w *work) inherit() {
 	w.supplies.created = map[kube.ID]bool{}
 	for _, up := range w.upstream {
-		if up.work != nil && up.Result == "" && up.Cluster == w.release.Cluster {
-			maps.Copy(w.supplies.created, up.work.supplies.created)
-			for _, crd := range up.work.supplies.crds {
+		if w.planner.workOf(up) != nil && up.Result == "" && up.Cluster == w.release.Cluster {
+			maps.Copy(w.supplies.created, w.planner.workOf(up).supplies.created)
+			for _, crd := range w.planner.workOf(up).supplies.crds {
 				if !slices.ContainsFunc(w.supplies.crds, func(o kube.Object) bool { return o.ID == crd.ID }) {
 					w.supplies.crds = append(w.supplies.crds, crd)
 				}

@@ -1,14 +1,8 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/digest"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
 )
@@ -31,7 +25,7 @@ func (p *Planner) InputDigest(r *config.Release) (string, error) {
 func (p *Planner) inputsOf(r *config.Release) (inputs, error) {
 	return p.inputs.get(r.Key(), func() (in inputs, err error) {
 		if r.State == config.StateAbsent { // its chart may be gone from the repository
-			in.digests.Input = digest(config.StateAbsent)
+			in.digests.Input = digest.Of(config.StateAbsent)
 			return in, nil
 		}
 		d := &in.digests
@@ -56,42 +50,11 @@ func (p *Planner) inputsOf(r *config.Release) (inputs, error) {
 		for _, ignore := range r.Ignore {
 			ignored = append(ignored, ignore.Kind, ignore.Name, ignore.Path)
 		}
-		d.Chart, d.Values, d.Secrets = digest(source), digest(in.values, references), digest(secrets)
-		d.Options = digest(postRender, r.CRDs, r.RenderSubchartNotes, ignored)
-		d.Input = digest(d.Chart, d.Values, d.Secrets, d.Options)
+		d.Chart, d.Values, d.Secrets = digest.Of(source), digest.Of(in.values, references), digest.Of(secrets)
+		d.Options = digest.Of(postRender, r.CRDs, r.RenderSubchartNotes, ignored)
+		d.Input = digest.Of(d.Chart, d.Values, d.Secrets, d.Options)
 		return in, nil
 	})
-}
-
-// digest hashes values. Digests are stored with releases: a change here redeploys them all.
-func digest(values ...any) string {
-	sum := sha256.Sum256(canonical(nil, values))
-	return hex.EncodeToString(sum[:16])
-}
-
-// canonical writes a value so that no two differ and read the same. JSON would not tell 1000000 from
-// 1e+06, and a template does.
-func canonical(out []byte, v any) []byte {
-	switch v := v.(type) {
-	case map[string]any:
-		out = append(out, '{')
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			out = canonical(canonical(out, key), v[key])
-		}
-		return append(out, '}')
-	case []any:
-		out = append(out, '[')
-		for _, item := range v {
-			out = canonical(out, item)
-		}
-		return append(out, ']')
-	case []string:
-		return fmt.Appendf(out, "%q", v)
-	case string:
-		return append(append(strconv.AppendInt(append(out, '"'), int64(len(v)), 10), ':'), v...)
-	default:
-		return fmt.Appendf(out, "(%T %v)", v, v)
-	}
 }
 
 // changedParts says in words how two sets of digests differ.

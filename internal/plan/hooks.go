@@ -59,9 +59,9 @@ func (w *work) planHook(ctx context.Context, hook wantedObject) outcome {
 	if event := unknownEvent(hook.Step); event != "" {
 		return outcome{warnings: Findings{hook.Finding("unknown-hook", "Helm knows no hook event %q, and leaves the object out", event)}}
 	}
-	entry := hook.entry(Create).with(diff.Created(hook.public))
+	entry := with(hook.entry(Create), diff.Created(hook.public))
 	if past := w.base.objects[hook.slot]; past != nil && !past.private {
-		entry = hook.entry(Update).with(diff.Compare(diff.Comparison{
+		entry = with(hook.entry(Update), diff.Compare(diff.Comparison{
 			Before: past.public.Object, After: hook.Content, Old: past.public, New: hook.public, HideOld: past.unknown,
 		})...)
 	}

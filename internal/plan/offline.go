@@ -38,7 +38,7 @@ func (p *Planner) Template(ctx context.Context, releases []*config.Release, opti
 	var shown []string
 	for _, r := range rendered {
 		var docs [2][]helm.Document // hooks come last
-		for _, doc := range r.work.offline {
+		for _, doc := range p.workOf(r).offline {
 			_, file, _ := strings.Cut(doc.Source, "/")
 			matching := slices.DeleteFunc(slices.Clone(options.ShowOnly), func(pattern string) bool {
 				matches, _ := path.Match(pattern, file) // a bad pattern matches nothing, which is reported
@@ -58,7 +58,7 @@ func (p *Planner) Template(ctx context.Context, releases []*config.Release, opti
 	result = newPlan(rendered)
 	for _, pattern := range options.ShowOnly {
 		if len(rendered) > 0 && !result.Failed() && !slices.Contains(shown, pattern) {
-			rendered[0].work.fail(fmt.Errorf("no template that renders an object matches %s", pattern))
+			p.workOf(rendered[0]).fail(fmt.Errorf("no template that renders an object matches %s", pattern))
 		}
 	}
 	return result, manifests

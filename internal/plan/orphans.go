@@ -91,10 +91,9 @@ func (p *Planner) orphans(ctx context.Context, snapshot *snapshot, planned []*co
 		// The cluster's releases report it if it cannot be read.
 		found, _ := p.deployments(ctx, snapshot, cluster, func(key config.Key) bool { return !listed[key] })
 		for _, r := range found {
-			if r.work.history.Installed() {
-				r.work.warn(CodeOrphaned, "%s/%s is no longer in %s and is left running; to remove it, list it with state: absent",
+			if p.workOf(r).history.Installed() {
+				p.workOf(r).warn(CodeOrphaned, "%s/%s is no longer in %s and is left running; to remove it, list it with state: absent",
 					r.Namespace, r.Name, p.Config.Path)
-				r.work = nil
 				orphans = append(orphans, r)
 			}
 		}

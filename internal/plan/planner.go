@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"runtime"
-	"slices"
 	"sync"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // defaultConcurrency is high because a release spends most of its time waiting for the API server.
@@ -25,15 +25,10 @@ type Origin struct {
 	Hold bool
 }
 
-// Pin fixes a remote chart's version and content.
-type Pin struct {
-	Version, Digest string
-}
-
 // Options configure a Planner.
 type Options struct {
 	Config  *config.Config
-	Secrets config.Secrets
+	Secrets secret.Set
 	// Kubeconfig is a list of paths; empty means client-go's defaults.
 	Kubeconfig string
 	CacheDir   string
@@ -42,7 +37,7 @@ type Options struct {
 	Drift bool
 	// UpdateCharts takes the newest match of each version range.
 	UpdateCharts bool
-	Pins         map[config.Key]Pin
+	Pins         map[config.Key]charts.Pin
 	// Concurrency is how many releases are worked on at once; zero means the default.
 	Concurrency int
 }
@@ -52,6 +47,7 @@ type Options struct {
 type Planner struct {
 	Options
 
+	works   sync.Map
 	loader  *charts.Loader
 	sites   memo[string, *Site]
 	inputs  memo[config.Key, inputs]
@@ -87,38 +83,23 @@ func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *Plan {
 			w.plan(ctx, snapshot.history)
 			return w.out
 		})
-	checkClaims(planned)
+	p.checkClaims(planned)
 	search.Wait()
 	return newPlan(append(planned, orphans...))
 }
 
-func newPlan(releases []*Release) *Plan {
-	var ids []string
-	for _, r := range releases {
-		if r.ID != "" {
-			ids = append(ids, r.ID)
-		}
-	}
-	slices.Sort(ids)
-	return &Plan{FormatVersion: FormatVersion, ID: digest(ids)[:16], Releases: append([]*Release{}, releases...)}
-}
-
-// With returns the plan with other entries for its releases, and the same id.
-func (p *Plan) With(releases []*Release) *Plan {
-	return &Plan{FormatVersion: p.FormatVersion, ID: p.ID, Releases: releases}
-}
-
-// Only returns the plan for the releases that keep accepts, with an id of its own.
-func (p *Plan) Only(keep func(*Release) bool) *Plan {
-	return newPlan(slices.DeleteFunc(slices.Clone(p.Releases), func(r *Release) bool { return !keep(r) }))
+func (p *Planner) workOf(r *Release) *work {
+	w, _ := p.works.Load(r)
+	found, _ := w.(*work)
+	return found
 }
 
 // Pins returns the exact charts that the plan's changes were made from.
-func (p *Plan) Pins() map[config.Key]Pin {
-	pins := map[config.Key]Pin{}
+func Pins(p *Plan) map[config.Key]charts.Pin {
+	pins := map[config.Key]charts.Pin{}
 	for _, r := range p.Releases {
 		if r.Changed() && r.Chart.Digest != "" {
-			pins[r.Key()] = Pin{Version: r.Chart.Version, Digest: r.Chart.Digest}
+			pins[r.Key()] = charts.Pin{Version: r.Chart.Version, Digest: r.Chart.Digest}
 		}
 	}
 	return pins

@@ -19,17 +19,18 @@ const freshFor = 30 * time.Second
 // Replan returns a release's plan as it is now that the caller holds its lease. upstream has the
 // results of the releases that it needs. The chart is the one that was planned.
 func (p *Planner) Replan(ctx context.Context, planned *Release, upstream []*Release) *Release {
-	old := planned.work
+	old := p.workOf(planned)
 	history, err := freshHistory(ctx, old.site, planned.Namespace, planned.Name)
 	if err == nil && history.Same(old.history) && !history.Latest().Status.Underway() && time.Since(old.began) < freshFor &&
 		!slices.ContainsFunc(old.upstream, (*Release).Changed) {
 		again := *planned
+		p.works.Store(&again, old)
 		return &again
 	}
 	w := p.newWork(old.release, upstream)
 	w.locked = true
 	if old.chart != nil {
-		w.pin = Pin{Version: old.chart.Version, Digest: old.chart.Digest}
+		w.pin = charts.Pin{Version: old.chart.Version, Digest: old.chart.Digest}
 	}
 	w.plan(ctx, knownHistory(history, err))
 	return w.out
@@ -37,8 +38,8 @@ func (p *Planner) Replan(ctx context.Context, planned *Release, upstream []*Rele
 
 // Disturbed reports whether another helmbot run was writing the release while it was planned. Its
 // errors may then be about a state that has passed, and are worth a Replan.
-func (r *Release) Disturbed(ctx context.Context) bool {
-	w := r.work
+func (p *Planner) Disturbed(ctx context.Context, r *Release) bool {
+	w := p.workOf(r)
 	// A conflict is with another release of the plan, which a Replan would not see.
 	if len(w.history) == 0 && w.base == nil || slices.ContainsFunc(r.Errors, func(f Finding) bool { return f.Code == codeConflict }) {
 		return false
@@ -51,36 +52,38 @@ func (r *Release) Disturbed(ctx context.Context) bool {
 }
 
 // OnlyRotated reports whether the release changes for no reason but a rotated secret.
-func (r *Release) OnlyRotated() bool { return r.work != nil && r.work.onlyRotated }
+func (p *Planner) OnlyRotated(r *Release) bool { return p.workOf(r) != nil && p.workOf(r).onlyRotated }
 
 // Current returns the metadata of what is deployed, which stands if the plan is not applied.
-func (r *Release) Current() Metadata {
-	if r.work == nil {
+func (p *Planner) Current(r *Release) Metadata {
+	if p.workOf(r) == nil {
 		return r.Metadata
 	}
-	return r.work.current
+	return p.workOf(r).current
 }
 
 // CreatesNamespace reports whether createNamespace is set, and the namespace may be missing.
-func (r *Release) CreatesNamespace() bool { return r.work != nil && r.work.createsNamespace }
+func (p *Planner) CreatesNamespace(r *Release) bool {
+	return p.workOf(r) != nil && p.workOf(r).createsNamespace
+}
 
 // ByPerson reports whether someone made the latest revision outside helmbot.
-func (r *Release) ByPerson() bool {
-	return r.work != nil && len(r.work.history) > 0 && byPerson(r.work.history.Latest())
+func (p *Planner) ByPerson(r *Release) bool {
+	return p.workOf(r) != nil && len(p.workOf(r).history) > 0 && byPerson(p.workOf(r).history.Latest())
 }
 
 // Predicted returns each object as the API server said it would be after the apply, with stand-ins
 // and the masks that cover them. Unlike the rest of a plan it is not for publishing: it has the
 // fields that others have set.
-func (r *Release) Predicted() map[kube.ID]diff.Manifest {
+func (p *Planner) Predicted(r *Release) map[kube.ID]diff.Manifest {
 	predicted := map[kube.ID]diff.Manifest{}
-	if r.work == nil || r.work.wanted == nil {
+	if p.workOf(r) == nil || p.workOf(r).wanted == nil {
 		return predicted
 	}
-	for at, object := range r.work.predicted {
+	for at, object := range p.workOf(r).predicted {
 		predicted[at.ID] = diff.Manifest{Object: object}
 	}
-	for _, o := range r.work.placeWanted() {
+	for _, o := range p.workOf(r).placeWanted() {
 		if m, ok := predicted[o.ID]; ok && !o.slot.hook {
 			predicted[o.ID] = diff.Manifest{Object: m.Object, Masks: o.public.Masks}
 		}
@@ -107,8 +110,8 @@ type Deployment struct {
 
 // Prepare renders a planned release with its real secrets, and checks the result with the API server.
 // It writes nothing. Its errors are public text.
-func (r *Release) Prepare(ctx context.Context) (*Deployment, error) {
-	w := r.work
+func (p *Planner) Prepare(ctx context.Context, r *Release) (*Deployment, error) {
+	w := p.workOf(r)
 	revisions, err := w.present(ctx)
 	if err != nil {
 		return nil, err
@@ -137,8 +140,7 @@ func (w *work) renderReal(ctx context.Context) (*helm.Rendering, error) {
 	real, err := w.render(ctx, helm.Input{
 		Luck: helm.RealLuck, Lookup: w.realLookup(ctx),
 		Values: w.valuesWith(false, func(_ string, entry config.WriteOnly) string {
-			value, _ := w.planner.Secrets.Get(entry.Secret)
-			return value
+			return w.planner.Secrets.Get(entry.Secret).Reveal()
 		}),
 		Accept: func(violations []charts.Violation) error { return schemaFindings(violations).Err() },
 	})

@@ -57,7 +57,7 @@ func (w *work) planRemoval(ctx context.Context, past *pastObject) outcome {
 	entry.Note, entry.ServerChecked = verdict.Note, !past.virtual
 	if verdict.Action == Delete {
 		if !past.unknown {
-			entry = entry.with(diff.Deleted(past.public))
+			entry = with(entry, diff.Deleted(past.public))
 		}
 		result.removed, result.consequences = true, Findings{past.consequence(CodeDelete, "deletes %s")}
 		// A plan's credentials need not allow deleting, so this is an error only for the apply.
@@ -93,7 +93,7 @@ const codeConflict = "conflict"
 
 // checkClaims refuses what no order of applying gets right: two releases that want one object, and
 // one that deletes what another wants.
-func checkClaims(releases []*Release) {
+func (p *Planner) checkClaims(releases []*Release) {
 	type claim struct {
 		cluster string
 		kube.ID
@@ -104,7 +104,7 @@ func checkClaims(releases []*Release) {
 		a.Errors, b.Errors = append(a.Errors, f), append(b.Errors, f)
 	}
 	for _, r := range releases {
-		for _, id := range r.work.claims {
+		for _, id := range p.workOf(r).claims {
 			if other := claimed[claim{r.Cluster, id}]; other != nil && other != r && id.Name != "" {
 				conflict(other, r, id, "%s: releases %s and %s both want it; leave it to one of them")
 			}
@@ -112,7 +112,7 @@ func checkClaims(releases []*Release) {
 		}
 	}
 	for _, r := range releases {
-		for _, id := range r.work.removals {
+		for _, id := range p.workOf(r).removals {
 			if other := claimed[claim{r.Cluster, id}]; other != nil && other != r {
 				conflict(r, other, id, "%s: release %s would delete it, and %s wants it. To move it, first deploy it with the annotation "+
 					"helm.sh/resource-policy: keep, then move it, with takeOwnership: true on the release that gets it")

@@ -26,7 +26,7 @@ func (w *work) loadChart(ctx context.Context) (err error) {
 	if w.chart != nil {
 		return nil
 	}
-	pin, kept := charts.Pin(w.pin), false
+	pin, kept := w.pin, false
 	// A range keeps the deployed version while its text is unchanged, so that nothing ships unreviewed.
 	if pin == (charts.Pin{}) && w.own != nil && w.own.Digests.Chart == w.inputs.digests.Chart && !w.planner.UpdateCharts {
 		pin.Version, kept = w.own.Chart.Version, true

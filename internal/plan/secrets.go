@@ -11,6 +11,7 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // compareSecrets finds rotations, by comparing the job's secrets with the deployed values in memory.
@@ -30,7 +31,7 @@ func (w *work) compareSecrets(ctx context.Context) error {
 }
 
 func (w *work) secretState(ctx context.Context, path string, entry config.WriteOnly) (SecretState, error) {
-	value, set := w.planner.Secrets.Get(entry.Secret)
+	value, set := w.planner.Secrets.Get(entry.Secret).Reveal(), w.planner.Secrets.Passed(entry.Secret)
 	have := set && (value != "" || entry.AllowEmpty)
 	switch {
 	case !w.history.Installed():
@@ -58,10 +59,10 @@ func (p *Planner) MissingSecrets(r *config.Release) Findings {
 	var missing Findings
 	for _, path := range slices.Sorted(maps.Keys(r.WriteOnly)) {
 		entry := r.WriteOnly[path]
-		if value, _ := p.Secrets.Get(entry.Secret); value == "" && !entry.AllowEmpty && r.State != config.StateAbsent {
+		if p.Secrets.Empty(entry.Secret) && !entry.AllowEmpty && r.State != config.StateAbsent {
 			missing = append(missing, Finding{Code: CodeMissingSecret, Field: path, Message: fmt.Sprintf(
 				"%s%s is unset or empty, and %s needs it; give it to this job, or set allowEmpty: true on the entry",
-				config.SecretPrefix, entry.Secret, path)})
+				secret.Prefix, entry.Secret, path)})
 		}
 	}
 	return missing
@@ -70,8 +71,9 @@ func (p *Planner) MissingSecrets(r *config.Release) Findings {
 // leakTest returns the last net, for text that a person or the cluster wrote: it reports whether the text
 // holds one of the job's secrets, or one that the revisions were deployed with. Nothing rendered
 // from stand-ins goes through it, or a secret that is a common word would show by its absence.
-func leakTest(secrets config.Secrets, revisions []*helm.Revision) func(string) bool {
-	values := secrets.Values()
+func leakTest(secrets secret.Set, revisions []*helm.Revision) func(string) bool {
+	var values []string
+	secrets.Mask(func(value string) { values = append(values, value) })
 	for _, revision := range revisions {
 		if revision.Record == nil {
 			continue

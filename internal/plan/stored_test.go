@@ -10,13 +10,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/OWNER/helmbot/internal/diff"
+	"github.com/OWNER/helmbot/internal/digest"
 	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
 )
 
 // Deployed releases hold digests, and objects rendered from stand-ins. If these change, every release
 // shows a false change after an upgrade of helmbot.
 func TestStoredValuesNeverChange(t *testing.T) {
-	assert.Equal(t, "2bf49f449b70d4dd3f4efabcbc041d85", digest(map[string]any{"a": []any{1.0, int64(1), "1", nil, true}}, []string{"x"}))
+	assert.Equal(t, "2bf49f449b70d4dd3f4efabcbc041d85", digest.Of(map[string]any{"a": []any{1.0, int64(1), "1", nil, true}}, []string{"x"}))
 	assert.Equal(t, "aGlnYm5ia2ttcmFkdG93b3dweHhpbXd4", standIn("db.password", false))
 }
 
@@ -32,7 +33,7 @@ func values(depth int) *rapid.Generator[any] {
 func TestDigestsDifferJustWhenValuesDo(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := values(2).Draw(t, "a"), values(2).Draw(t, "b")
-		require.Equal(t, diff.Equal(a, b), digest(a) == digest(b))
+		require.Equal(t, diff.Equal(a, b), digest.Of(a) == digest.Of(b))
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/digest"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/kube"
@@ -23,7 +24,7 @@ type work struct {
 	out      *Release
 	// locked is set when this run holds the release's lease.
 	locked bool
-	pin    Pin
+	pin    charts.Pin
 	began  time.Time
 
 	site      *Site
@@ -67,16 +68,9 @@ type work struct {
 func (p *Planner) newWork(r *config.Release, upstream []*Release) *work {
 	w := &work{planner: p, release: r, upstream: upstream, pin: p.Pins[r.Key()], began: time.Now(), parser: &helm.Parser{}}
 	w.out = newRelease(r.Key())
-	w.out.work = w
+	p.works.Store(w.out, w)
 	w.inherit()
 	return w
-}
-
-func newRelease(key config.Key) *Release {
-	return &Release{
-		Name: key.Name, Namespace: key.Namespace, Cluster: key.Cluster, Action: None,
-		Reasons: []string{}, Objects: []Object{}, Consequences: []Finding{}, Warnings: []Finding{}, Errors: []Finding{},
-	}
 }
 
 func (w *work) plan(ctx context.Context, history historyFunc) {
@@ -101,7 +95,7 @@ func (w *work) plan(ctx context.Context, history historyFunc) {
 		if w.fresh {
 			out.Metadata.FirstDeployed = nil
 		}
-		out.ID = digest(out.Key().String(), out.InputDigest, out.Chart.Digest, w.history.Latest().Revision)
+		out.ID = digest.Of(out.Key().String(), out.InputDigest, out.Chart.Digest, w.history.Latest().Revision)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // foldAt is how many objects must repeat a change for it to be shown once.
@@ -22,12 +22,12 @@ type group struct {
 	title    string
 	repeated []repeated
 	// objects have the repeated changes taken out of Diff.
-	objects []plan.Object
+	objects []result.Object
 }
 
 // groups sorts a release's objects into its own changes, drift and hooks. Empty groups are left out.
-func groups(r *plan.Release) []group {
-	var own, drift, hooks []plan.Object
+func groups(r *result.Release) []group {
+	var own, drift, hooks []result.Object
 	for _, o := range r.Objects {
 		switch {
 		case o.Hook:
@@ -39,8 +39,8 @@ func groups(r *plan.Release) []group {
 		}
 	}
 	// New objects are long and seldom surprising, so they must not bury the rest.
-	order := []plan.ObjectAction{plan.Delete, plan.Keep, plan.Update, plan.Create}
-	slices.SortStableFunc(own, func(a, b plan.Object) int { return slices.Index(order, a.Action) - slices.Index(order, b.Action) })
+	order := []result.ObjectAction{result.Delete, result.Keep, result.Update, result.Create}
+	slices.SortStableFunc(own, func(a, b result.Object) int { return slices.Index(order, a.Action) - slices.Index(order, b.Action) })
 	all := []group{
 		fold(r, "", own),
 		fold(r, "Drift: changes made in the cluster that an apply undoes", drift),
@@ -49,7 +49,7 @@ func groups(r *plan.Release) []group {
 	return slices.DeleteFunc(all, func(g group) bool { return len(g.objects)+len(g.repeated) == 0 })
 }
 
-func fold(r *plan.Release, title string, objects []plan.Object) group {
+func fold(r *result.Release, title string, objects []result.Object) group {
 	g := group{title: title, repeated: repeats(r, objects)}
 	folded := map[string]bool{}
 	for _, change := range g.repeated {
@@ -62,7 +62,7 @@ func fold(r *plan.Release, title string, objects []plan.Object) group {
 				rest = append(rest, strings.TrimRight(h.Text, "\n"))
 			}
 		}
-		if len(rest) < len(o.Hunks) && o.Action == plan.Update {
+		if len(rest) < len(o.Hunks) && o.Action == result.Update {
 			if len(rest) == 0 && o.Note == "" {
 				continue
 			}
@@ -74,13 +74,13 @@ func fold(r *plan.Release, title string, objects []plan.Object) group {
 }
 
 // repeats returns the changes that at least foldAt updated objects share, in order of appearance.
-func repeats(r *plan.Release, objects []plan.Object) []repeated {
+func repeats(r *result.Release, objects []result.Object) []repeated {
 	var all []repeated
 	index := map[string]int{}
 	for _, o := range objects {
 		seen := map[string]bool{"": true}
 		for _, h := range o.Hunks {
-			if seen[h.Summary] || o.Action != plan.Update {
+			if seen[h.Summary] || o.Action != result.Update {
 				continue
 			}
 			seen[h.Summary] = true
@@ -115,7 +115,7 @@ func (c repeated) where(quote func(string) string) string {
 	return Plural(len(c.objects), "object") + " (" + tally(counts, parts...) + ")"
 }
 
-func objectName(r *plan.Release, o plan.Object) string {
+func objectName(r *result.Release, o result.Object) string {
 	name := o.Kind + "/" + o.Name
 	if o.Namespace != "" && o.Namespace != r.Namespace {
 		name += " in " + o.Namespace
@@ -124,12 +124,12 @@ func objectName(r *plan.Release, o plan.Object) string {
 }
 
 // unchecked reports whether the apply will send an object that the server has not seen.
-func unchecked(o plan.Object) bool {
-	return !o.ServerChecked && (o.Action == plan.Create || o.Action == plan.Update) && (!o.Hook || o.Runs)
+func unchecked(o result.Object) bool {
+	return !o.ServerChecked && (o.Action == result.Create || o.Action == result.Update) && (!o.Hook || o.Runs)
 }
 
 // remarks are what there is to say about an object beside its action, as plain text.
-func remarks(o plan.Object) string {
+func remarks(o result.Object) string {
 	var parts []string
 	if o.Hook {
 		runs := "does not run this time"
@@ -139,7 +139,7 @@ func remarks(o plan.Object) string {
 		parts = append(parts, strings.Join(o.HookEvents, ", ")+" hook, "+runs)
 	}
 	switch {
-	case o.Action == plan.Keep && o.Note == "":
+	case o.Action == result.Keep && o.Note == "":
 		parts = append(parts, "left in the cluster, no longer managed")
 	case unchecked(o):
 		parts = append(parts, "not checked by the server")

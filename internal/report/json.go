@@ -7,13 +7,13 @@ import (
 	"io"
 	"unicode/utf16"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // JSON writes a plan as one document. Lists that the format always has are empty, never null.
-func JSON(w io.Writer, p *plan.Plan) error {
+func JSON(w io.Writer, p *result.Plan) error {
 	doc := *p
-	doc.Releases = make([]*plan.Release, len(p.Releases))
+	doc.Releases = make([]*result.Release, len(p.Releases))
 	for i, r := range p.Releases {
 		c := *r
 		c.Reasons, c.Objects = list(c.Reasons), list(c.Objects)

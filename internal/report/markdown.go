@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // What is left of a message and of an object's diff, in bytes, on a page that is being cut.
@@ -16,14 +16,14 @@ const (
 
 // markdown builds the sections of a Page.
 type markdown struct {
-	releases []*plan.Release
-	label    func(*plan.Release) string
+	releases []*result.Release
+	label    func(*result.Release) string
 }
 
-func (m markdown) name(r *plan.Release) string { return "**" + Code(m.label(r)) + "**" }
+func (m markdown) name(r *result.Release) string { return "**" + Code(m.label(r)) + "**" }
 
 // finding is a list item. Further lines go in a block, except a single one: a block does not wrap.
-func finding(subject string, f plan.Finding) item {
+func finding(subject string, f result.Finding) item {
 	if at := location(f); at != "" && !strings.Contains(f.Message, at) {
 		subject = strings.TrimSpace(subject + " " + Code(at))
 	}
@@ -49,10 +49,10 @@ func indent(text, prefix string) string {
 
 // findings lists what of returns for each release. Releases with the very same finding, as those
 // of one chart often have, share a line.
-func (m markdown) findings(of func(*plan.Release) []plan.Finding) []item {
+func (m markdown) findings(of func(*result.Release) []result.Finding) []item {
 	const named = 10
-	var order []plan.Finding
-	names := map[plan.Finding][]string{}
+	var order []result.Finding
+	names := map[result.Finding][]string{}
 	for _, r := range m.releases {
 		for _, f := range of(r) {
 			if names[f] == nil {
@@ -71,20 +71,20 @@ func (m markdown) findings(of func(*plan.Release) []plan.Finding) []item {
 	return items
 }
 
-func (m markdown) errors(problems []plan.Finding) section {
+func (m markdown) errors(problems []result.Finding) section {
 	s := section{rank: rankEssential, head: "#### Errors\n\n", noun: "error"}
 	for _, f := range problems {
 		s.items = append(s.items, finding("", f))
 	}
-	s.items = append(s.items, m.findings(func(r *plan.Release) []plan.Finding { return r.Errors })...)
+	s.items = append(s.items, m.findings(func(r *result.Release) []result.Finding { return r.Errors })...)
 	return s
 }
 
-func isDeletion(f plan.Finding) bool { return f.Code == plan.CodeDelete }
+func isDeletion(f result.Finding) bool { return f.Code == result.CodeDelete }
 
 // deletionsOf has a finding for every deleted object: the plan's own where it has one.
-func deletionsOf(r *plan.Release) []plan.Finding {
-	var all []plan.Finding
+func deletionsOf(r *result.Release) []result.Finding {
+	var all []result.Finding
 	told := map[string]bool{}
 	for _, f := range r.Consequences {
 		if isDeletion(f) {
@@ -92,8 +92,8 @@ func deletionsOf(r *plan.Release) []plan.Finding {
 		}
 	}
 	for _, o := range r.Objects {
-		if o.Action == plan.Delete && !o.Hook && !told[o.Kind+"/"+o.Name] {
-			all = append(all, plan.Finding{Message: "deletes " + objectName(r, o)})
+		if o.Action == result.Delete && !o.Hook && !told[o.Kind+"/"+o.Name] {
+			all = append(all, result.Finding{Message: "deletes " + objectName(r, o)})
 		}
 	}
 	return all
@@ -104,14 +104,14 @@ func (m markdown) deletions() section {
 }
 
 func (m markdown) consequences() section {
-	items := m.findings(func(r *plan.Release) []plan.Finding {
+	items := m.findings(func(r *result.Release) []result.Finding {
 		return slices.DeleteFunc(slices.Clone(r.Consequences), isDeletion)
 	})
 	return section{rank: rankFinding, head: "#### Consequences\n\n", noun: "consequence", items: items}
 }
 
 func (m markdown) warnings() section {
-	items := m.findings(func(r *plan.Release) []plan.Finding { return r.Warnings })
+	items := m.findings(func(r *result.Release) []result.Finding { return r.Warnings })
 	return section{rank: rankFinding, head: "#### Warnings\n\n", noun: "warning", items: items}
 }
 
@@ -139,7 +139,7 @@ func (m markdown) tables(heading string) []section {
 	return []section{active, unchanged}
 }
 
-func actionCell(r *plan.Release) string {
+func actionCell(r *result.Release) string {
 	switch s := state(r); {
 	case s == "with errors":
 		return "❌ error"
@@ -157,7 +157,7 @@ func folded(summary, noun string) section {
 }
 
 // details is a release's reasons and diffs, folded.
-func (m markdown) details(r *plan.Release) section {
+func (m markdown) details(r *result.Release) section {
 	if len(r.Objects) == 0 && (!r.Changed() || len(r.Errors) > 0) {
 		return section{}
 	}
@@ -183,9 +183,9 @@ func (m markdown) details(r *plan.Release) section {
 }
 
 // contents tells a reader what unfolding a release's diff will show.
-func contents(r *plan.Release) string {
+func contents(r *result.Release) string {
 	text := objectCounts(r)
-	if slices.ContainsFunc(r.Objects, func(o plan.Object) bool { return o.Hook }) {
+	if slices.ContainsFunc(r.Objects, func(o result.Object) bool { return o.Hook }) {
 		text = strings.TrimPrefix(text+", hooks", ", ")
 	}
 	switch {
@@ -197,7 +197,7 @@ func contents(r *plan.Release) string {
 	return text
 }
 
-func objectItem(r *plan.Release, o plan.Object) item {
+func objectItem(r *result.Release, o result.Object) item {
 	head := "**" + string(o.Action) + "** " + Code(objectName(r, o))
 	if text := remarks(o); text != "" {
 		head += " (" + Prose(text) + ")"
@@ -209,7 +209,7 @@ func objectItem(r *plan.Release, o plan.Object) item {
 	return item{head + Fence("diff", o.Diff) + "\n", head + Fence("diff", Clip(o.Diff, shortDiff)) + "\n"}
 }
 
-func (m markdown) others(releases []*plan.Release) section {
+func (m markdown) others(releases []*result.Release) section {
 	s := folded("Not changed here, but out of date: "+Plural(len(releases), "release"), "release")
 	s.rank, s.head = rankFinding, s.head+"Any merge applies these too, unless another pull request holds them.\n\n"
 	for _, r := range releases {
@@ -220,7 +220,7 @@ func (m markdown) others(releases []*plan.Release) section {
 		for _, f := range slices.Concat(r.Errors, r.Warnings) {
 			why = append(why, f.Message)
 		}
-		s.items = append(s.items, finding(m.name(r)+" ("+state(r)+")", plan.Finding{Message: strings.Join(why, "; ")}))
+		s.items = append(s.items, finding(m.name(r)+" ("+state(r)+")", result.Finding{Message: strings.Join(why, "; ")}))
 	}
 	return s
 }

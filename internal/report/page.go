@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // Page is a plan or a result in Markdown, ordered for a reader with a minute.
@@ -18,12 +18,12 @@ type Page struct {
 	Title string
 	// Context says what was planned.
 	Context string
-	Plan    *plan.Plan
+	Plan    *result.Plan
 	// Problems are errors that belong to no release.
-	Problems []plan.Finding
+	Problems []result.Finding
 	Notes    []string
 	// Others are out-of-date releases that are not this page's subject.
-	Others []*plan.Release
+	Others []*result.Release
 	Footer string
 	// Brief leaves out everything but the verdict, errors, notes and the table.
 	Brief bool
@@ -32,13 +32,13 @@ type Page struct {
 }
 
 // Markdown writes a whole plan or result.
-func Markdown(w io.Writer, p *plan.Plan) error {
+func Markdown(w io.Writer, p *result.Plan) error {
 	_, err := io.WriteString(w, Page{Title: title(p), Plan: p}.Render(math.MaxInt))
 	return err
 }
 
-func title(p *plan.Plan) string {
-	if slices.ContainsFunc(p.Releases, func(r *plan.Release) bool { return r.Result != "" }) {
+func title(p *result.Plan) string {
+	if slices.ContainsFunc(p.Releases, func(r *result.Release) bool { return r.Result != "" }) {
 		return "Result"
 	}
 	return "Plan"
@@ -62,7 +62,7 @@ func (p Page) Verdict() string {
 // table last.
 func (p Page) Render(limit int) string {
 	if p.Plan == nil {
-		p.Plan = &plan.Plan{}
+		p.Plan = &result.Plan{}
 	}
 	sections := p.sections()
 	if totalSize(sections) > limit {
@@ -97,7 +97,7 @@ func (p Page) heading() string {
 	switch {
 	case p.Failed():
 		icon = "❌"
-	case slices.ContainsFunc(p.Plan.Releases, func(r *plan.Release) bool { return r.Changed() && r.Result == "" }):
+	case slices.ContainsFunc(p.Plan.Releases, func(r *result.Release) bool { return r.Changed() && r.Result == "" }):
 		icon = "📋"
 	}
 	line := p.Context

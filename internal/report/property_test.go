@@ -16,7 +16,7 @@ import (
 	"github.com/yuin/goldmark/text"
 	"pgregory.net/rapid"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
 )
 
@@ -31,28 +31,28 @@ func hostileText() *rapid.Generator[string] {
 	return rapid.Map(rapid.SliceOfN(pieces, 0, 8), func(s []string) string { return strings.Join(s, "") })
 }
 
-func hostilePlan(t *rapid.T) *plan.Plan {
+func hostilePlan(t *rapid.T) *result.Plan {
 	s := func() string { return hostileText().Draw(t, "text") }
-	findings := func() (all []plan.Finding) {
+	findings := func() (all []result.Finding) {
 		for range rapid.IntRange(0, 2).Draw(t, "findings") {
-			all = append(all, plan.Finding{Code: rapid.SampledFrom([]string{plan.CodeDelete, ""}).Draw(t, "code"), Message: s(), File: s()})
+			all = append(all, result.Finding{Code: rapid.SampledFrom([]string{result.CodeDelete, ""}).Draw(t, "code"), Message: s(), File: s()})
 		}
 		return all
 	}
-	p := &plan.Plan{}
+	p := &result.Plan{}
 	for range rapid.IntRange(1, 3).Draw(t, "releases") {
-		r := &plan.Release{
-			Name: s(), Namespace: s(), Cluster: s(), Action: plan.Upgrade, Reasons: []string{s()},
-			Chart: plan.Chart{Name: s(), Version: s(), AppVersion: s()}, Metadata: plan.Metadata{Status: new(s()), Notes: s()},
-			Deployed: &plan.Deployed{Status: s(), Commit: s(), InputDigest: "a", Chart: plan.Chart{Name: s(), Version: s()}},
-			Secrets:  []plan.Secret{{Path: s(), State: plan.SecretRotated}},
+		r := &result.Release{
+			Name: s(), Namespace: s(), Cluster: s(), Action: result.Upgrade, Reasons: []string{s()},
+			Chart: result.Chart{Name: s(), Version: s(), AppVersion: s()}, Metadata: result.Metadata{Status: new(s()), Notes: s()},
+			Deployed: &result.Deployed{Status: s(), Commit: s(), InputDigest: "a", Chart: result.Chart{Name: s(), Version: s()}},
+			Secrets:  []result.Secret{{Path: s(), State: result.SecretRotated}},
 			Errors:   findings(), Warnings: findings(), Consequences: findings(),
 		}
-		shared := plan.Hunk{Text: s(), Summary: s()}
+		shared := result.Hunk{Text: s(), Summary: s()}
 		for range rapid.IntRange(0, 7).Draw(t, "objects") {
-			o := updated(s(), s(), shared, plan.Hunk{Text: s()})
+			o := updated(s(), s(), shared, result.Hunk{Text: s()})
 			o.Note, o.HookEvents, o.Hook = s(), []string{s()}, rapid.IntRange(0, 5).Draw(t, "hook") == 0
-			o.Action = rapid.SampledFrom([]plan.ObjectAction{plan.Update, plan.Update, plan.Delete}).Draw(t, "action")
+			o.Action = rapid.SampledFrom([]result.ObjectAction{result.Update, result.Update, result.Delete}).Draw(t, "action")
 			r.Objects = append(r.Objects, o)
 		}
 		p.Releases = append(p.Releases, r)

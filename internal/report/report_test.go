@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -33,43 +34,43 @@ func golden(t *testing.T, name string, write func(io.Writer) error) {
 	assert.Equal(t, string(want), got.String(), "to accept: go test ./internal/report -update")
 }
 
-func updated(kind, name string, hunks ...plan.Hunk) plan.Object {
-	o := plan.Object{Kind: kind, Namespace: "shop", Name: name, Action: plan.Update, ServerChecked: true, Hunks: hunks}
+func updated(kind, name string, hunks ...plan.Hunk) result.Object {
+	o := result.Object{Kind: kind, Namespace: "shop", Name: name, Action: result.Update, ServerChecked: true, Hunks: hunks}
 	for _, h := range hunks {
 		o.Diff += h.Text
 	}
 	return o
 }
 
-func samplePlan() *plan.Plan {
+func samplePlan() *result.Plan {
 	at := time.Date(2026, 11, 3, 9, 12, 0, 0, time.UTC)
-	label := plan.Hunk{Text: "@@ metadata.labels @@\n-helm.sh/chart: api-1.3.0\n+helm.sh/chart: api-1.4.0\n", Summary: "helm.sh/chart: api-1.3.0 → api-1.4.0"}
-	image := plan.Hunk{Text: "@@ spec.template.spec.containers[api] @@\n-image: api:1.9\n+image: api:2.0\n", Summary: "image: api:1.9 → api:2.0"}
-	drift := updated("Deployment", "api", plan.Hunk{Text: "@@ spec @@\n-replicas: 9\n+replicas: 2\n"})
+	label := result.Hunk{Text: "@@ metadata.labels @@\n-helm.sh/chart: api-1.3.0\n+helm.sh/chart: api-1.4.0\n", Summary: "helm.sh/chart: api-1.3.0 → api-1.4.0"}
+	image := result.Hunk{Text: "@@ spec.template.spec.containers[api] @@\n-image: api:1.9\n+image: api:2.0\n", Summary: "image: api:1.9 → api:2.0"}
+	drift := updated("Deployment", "api", result.Hunk{Text: "@@ spec @@\n-replicas: 9\n+replicas: 2\n"})
 	drift.Drift = true
-	return &plan.Plan{FormatVersion: 1, ID: "3f9a1c7e", Releases: []*plan.Release{{
-		Name: "db", Namespace: "shop", Cluster: "prod", Action: plan.None,
-		Chart:    plan.Chart{Name: "postgres", Version: "2.1.0", AppVersion: "16"},
-		Metadata: plan.Metadata{Revision: new(3), Status: new("deployed"), LastDeployed: &at},
-		Deployed: &plan.Deployed{Revision: 3, Status: "deployed", At: at, InputDigest: "a", Commit: "0123456789", PR: 12, Chart: plan.Chart{Name: "postgres", Version: "2.1.0", AppVersion: "16"}},
+	return &result.Plan{FormatVersion: 1, ID: "3f9a1c7e", Releases: []*result.Release{{
+		Name: "db", Namespace: "shop", Cluster: "prod", Action: result.None,
+		Chart:    result.Chart{Name: "postgres", Version: "2.1.0", AppVersion: "16"},
+		Metadata: result.Metadata{Revision: new(3), Status: new("deployed"), LastDeployed: &at},
+		Deployed: &result.Deployed{Revision: 3, Status: "deployed", At: at, InputDigest: "a", Commit: "0123456789", PR: 12, Chart: result.Chart{Name: "postgres", Version: "2.1.0", AppVersion: "16"}},
 	}, {
-		Name: "api", Namespace: "shop", Cluster: "prod", Action: plan.Upgrade, Reasons: []string{"chart files changed"},
-		Chart:    plan.Chart{Name: "api", Version: "1.4.0", AppVersion: "2.0"},
-		Metadata: plan.Metadata{Pending: true},
-		Deployed: &plan.Deployed{Revision: 7, Status: "deployed", At: at, Chart: plan.Chart{Name: "api", Version: "1.3.0", AppVersion: "1.9"}},
-		Secrets:  []plan.Secret{{Path: "db.password", Name: "DB_PASSWORD", State: plan.SecretUnchecked}},
-		Objects: []plan.Object{
+		Name: "api", Namespace: "shop", Cluster: "prod", Action: result.Upgrade, Reasons: []string{"chart files changed"},
+		Chart:    result.Chart{Name: "api", Version: "1.4.0", AppVersion: "2.0"},
+		Metadata: result.Metadata{Pending: true},
+		Deployed: &result.Deployed{Revision: 7, Status: "deployed", At: at, Chart: result.Chart{Name: "api", Version: "1.3.0", AppVersion: "1.9"}},
+		Secrets:  []result.Secret{{Path: "db.password", Name: "DB_PASSWORD", State: result.SecretUnchecked}},
+		Objects: []result.Object{
 			updated("Deployment", "api", label, image), updated("Service", "api", label), updated("ConfigMap", "api", label), drift,
-			{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "cache", Action: plan.Delete},
-			{Kind: "Secret", Namespace: "shop", Name: "old", Action: plan.Keep},
-			{Kind: "Widget", Namespace: "other", Name: "w", Action: plan.Create, Note: "its CRD is new", Diff: "+spec: {}\n"},
-			{Kind: "Job", Namespace: "shop", Name: "migrate", Action: plan.Create, ServerChecked: true, Hook: true, HookEvents: []string{"pre-upgrade"}, Runs: true},
+			{Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "cache", Action: result.Delete},
+			{Kind: "Secret", Namespace: "shop", Name: "old", Action: result.Keep},
+			{Kind: "Widget", Namespace: "other", Name: "w", Action: result.Create, Note: "its CRD is new", Diff: "+spec: {}\n"},
+			{Kind: "Job", Namespace: "shop", Name: "migrate", Action: result.Create, ServerChecked: true, Hook: true, HookEvents: []string{"pre-upgrade"}, Runs: true},
 		},
-		Consequences: []plan.Finding{{Code: plan.CodeRestart, Message: "Deployment/api restarts its pods"}},
-		Warnings:     []plan.Finding{{Message: "policy/v1beta1 is deprecated; run `helmbot validate` for more"}},
+		Consequences: []result.Finding{{Code: result.CodeRestart, Message: "Deployment/api restarts its pods"}},
+		Warnings:     []result.Finding{{Message: "policy/v1beta1 is deprecated; run `helmbot validate` for more"}},
 	}, {
-		Name: "worker", Namespace: "shop", Cluster: "prod", Action: plan.Install, Metadata: plan.Metadata{Pending: true},
-		Errors: []plan.Finding{{Message: "the chart does not render\nnil pointer evaluating .Values.queue", File: "charts/worker/templates/job.yaml", Line: 4}},
+		Name: "worker", Namespace: "shop", Cluster: "prod", Action: result.Install, Metadata: result.Metadata{Pending: true},
+		Errors: []result.Finding{{Message: "the chart does not render\nnil pointer evaluating .Values.queue", File: "charts/worker/templates/job.yaml", Line: 4}},
 	}}}
 }
 
@@ -80,8 +81,8 @@ func TestGoldenReports(t *testing.T) {
 	golden(t, "status.txt", func(w io.Writer) error { return StatusText(w, p) })
 	golden(t, "status.md", func(w io.Writer) error { return StatusMarkdown(w, p) })
 
-	p.Releases[0].Result, p.Releases[1].Result, p.Releases[2].Result = plan.Unchanged, plan.Applied, plan.Failed
-	p.Releases[1].Metadata = plan.Metadata{Revision: new(8), Status: new("deployed"), LastDeployed: p.Releases[0].Metadata.LastDeployed}
+	p.Releases[0].Result, p.Releases[1].Result, p.Releases[2].Result = result.Unchanged, result.Applied, result.Failed
+	p.Releases[1].Metadata = result.Metadata{Revision: new(8), Status: new("deployed"), LastDeployed: p.Releases[0].Metadata.LastDeployed}
 	golden(t, "result.txt", func(w io.Writer) error { return Text(w, p, false) })
 }
 
@@ -100,12 +101,12 @@ func TestColorAddsOnlyColor(t *testing.T) {
 func TestJSONHasListsAndKeepsMeaning(t *testing.T) {
 	const hostile = "##[error]x \u202e \U000e0001 \x7f <b>"
 	var out strings.Builder
-	require.NoError(t, JSON(&out, &plan.Plan{Releases: []*plan.Release{{Name: hostile}}}))
+	require.NoError(t, JSON(&out, &result.Plan{Releases: []*result.Release{{Name: hostile}}}))
 	for _, field := range []string{"reasons", "objects", "warnings", "errors", "consequences"} {
 		assert.Contains(t, out.String(), fmt.Sprintf("%q: []", field))
 	}
 	assertInert(t, out.String())
-	var back plan.Plan
+	var back result.Plan
 	require.NoError(t, json.Unmarshal([]byte(out.String()), &back))
 	assert.Equal(t, hostile, back.Releases[0].Name)
 }
@@ -137,12 +138,12 @@ func TestAnOversizedPageKeepsWhatMatters(t *testing.T) {
 	p := samplePlan()
 	api := p.Releases[1]
 	for i := range 60 {
-		huge := plan.Hunk{Text: "@@ spec @@\n" + strings.Repeat("+description: a long line of a schema\n", 2000)}
+		huge := result.Hunk{Text: "@@ spec @@\n" + strings.Repeat("+description: a long line of a schema\n", 2000)}
 		api.Objects = append(api.Objects, updated("CustomResourceDefinition", fmt.Sprint("crd-", i), huge))
 	}
-	api.Objects = append(api.Objects, plan.Object{Kind: "Namespace", Name: "last", Action: plan.Delete})
-	api.Warnings = append(api.Warnings, plan.Finding{Message: strings.Repeat("very ", 100_000)})
-	p.Releases[0].Errors = []plan.Finding{{Message: "start of a long error " + strings.Repeat("x", 200_000)}}
+	api.Objects = append(api.Objects, result.Object{Kind: "Namespace", Name: "last", Action: result.Delete})
+	api.Warnings = append(api.Warnings, result.Finding{Message: strings.Repeat("very ", 100_000)})
+	p.Releases[0].Errors = []result.Finding{{Message: "start of a long error " + strings.Repeat("x", 200_000)}}
 	page := Page{Title: "Plan", Plan: p, Footer: "How to apply.", Rest: "See [the rest](https://example.com)."}
 
 	out := page.Render(65536)
@@ -157,11 +158,11 @@ func TestAnOversizedPageKeepsWhatMatters(t *testing.T) {
 }
 
 func TestManyReleasesShareThePage(t *testing.T) {
-	p := &plan.Plan{}
+	p := &result.Plan{}
 	for i := range 2000 {
 		r := *samplePlan().Releases[1]
-		r.Name, r.Errors = fmt.Sprint("api-", i), []plan.Finding{{Message: "all broke"}, {Message: fmt.Sprint("broke at ", i)}}
-		r.Objects = append(r.Objects, plan.Object{Kind: "Secret", Name: r.Name, Action: plan.Delete})
+		r.Name, r.Errors = fmt.Sprint("api-", i), []result.Finding{{Message: "all broke"}, {Message: fmt.Sprint("broke at ", i)}}
+		r.Objects = append(r.Objects, result.Object{Kind: "Secret", Name: r.Name, Action: result.Delete})
 		p.Releases = append(p.Releases, &r)
 	}
 	out := Page{Title: "Plan", Plan: p}.Render(65536)

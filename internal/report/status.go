@@ -7,14 +7,14 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func statusColumns() []string {
 	return []string{"Release", "Status", "Revision", "Chart", "App", "Deployed", "Source"}
 }
 
-func statusCells(label string, r *plan.Release) []string {
+func statusCells(label string, r *result.Release) []string {
 	switch {
 	case r.Deployed == nil && len(r.Errors) > 0:
 		return []string{label, "unknown", "", "", "", "", ""}
@@ -29,7 +29,7 @@ func statusCells(label string, r *plan.Release) []string {
 }
 
 // source says who deployed the revision, and from what.
-func source(d *plan.Deployed) string {
+func source(d *result.Deployed) string {
 	switch {
 	case d.InputDigest == "":
 		return "not deployed by helmbot"
@@ -49,7 +49,7 @@ func source(d *plan.Deployed) string {
 }
 
 // StatusText writes what is deployed as a table for a terminal. For a single release it adds the notes.
-func StatusText(w io.Writer, p *plan.Plan) error {
+func StatusText(w io.Writer, p *result.Plan) error {
 	var table strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(columns, strings.ToUpper(strings.Join(statusColumns(), "\t")))
@@ -72,14 +72,14 @@ func StatusText(w io.Writer, p *plan.Plan) error {
 		t.print("", "  ", p.Releases[0].Metadata.Notes)
 		t.WriteString("\n")
 	}
-	t.findings("Warnings", "", p, func(r *plan.Release) []plan.Finding { return r.Warnings })
-	t.findings("Errors", "", p, func(r *plan.Release) []plan.Finding { return r.Errors })
+	t.findings("Warnings", "", p, func(r *result.Release) []result.Finding { return r.Warnings })
+	t.findings("Errors", "", p, func(r *result.Release) []result.Finding { return r.Errors })
 	_, err := io.WriteString(w, strings.TrimSuffix(t.String(), "\n"))
 	return err
 }
 
 // StatusMarkdown writes what is deployed as a Markdown table.
-func StatusMarkdown(w io.Writer, p *plan.Plan) error {
+func StatusMarkdown(w io.Writer, p *result.Plan) error {
 	m := markdown{releases: p.Releases, label: labeler(p.Releases)}
 	table := section{head: tableHead(statusColumns()...)}
 	for _, r := range p.Releases {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 )
 
 // Verdict counts a plan's releases on one line, such as "1 with errors, 2 to upgrade".
-func Verdict(p *plan.Plan) string {
+func Verdict(p *result.Plan) string {
 	counts := map[string]int{}
 	for _, r := range p.Releases {
 		counts[state(r)]++
@@ -43,17 +43,17 @@ func tally(counts map[string]int, order ...string) string {
 }
 
 // state says in a word or two where a release stands.
-func state(r *plan.Release) string {
+func state(r *result.Release) string {
 	switch {
-	case r.Result == plan.Failed, r.Result == plan.Refused, r.Result == plan.Skipped:
+	case r.Result == result.Failed, r.Result == result.Refused, r.Result == result.Skipped:
 		return string(r.Result)
 	case len(r.Errors) > 0:
 		return "with errors"
-	case slices.ContainsFunc(r.Warnings, func(f plan.Finding) bool { return f.Code == plan.CodeOrphaned }):
+	case slices.ContainsFunc(r.Warnings, func(f result.Finding) bool { return f.Code == result.CodeOrphaned }):
 		return orphaned
-	case !r.Changed(), r.Result == plan.Unchanged:
+	case !r.Changed(), r.Result == result.Unchanged:
 		return "unchanged"
-	case r.Result == plan.Applied:
+	case r.Result == result.Applied:
 		return strings.TrimSuffix(string(r.Action), "e") + "ed"
 	}
 	return "to " + string(r.Action)
@@ -61,7 +61,7 @@ func state(r *plan.Release) string {
 
 // objectCounts counts the objects that releases change. Hooks are not counted, and an object with
 // both drift and a change counts once.
-func objectCounts(releases ...*plan.Release) string {
+func objectCounts(releases ...*result.Release) string {
 	counts := map[string]int{}
 	for _, r := range releases {
 		seen := map[[3]string]bool{}
@@ -72,9 +72,9 @@ func objectCounts(releases ...*plan.Release) string {
 			}
 			seen[id] = true
 			switch {
-			case o.Action == plan.Keep:
+			case o.Action == result.Keep:
 				counts["kept"]++
-			case r.Result == plan.Applied:
+			case r.Result == result.Applied:
 				counts[string(o.Action)+"d"]++
 			default:
 				counts["to "+string(o.Action)]++
@@ -86,14 +86,14 @@ func objectCounts(releases ...*plan.Release) string {
 
 // labeler returns a function that names releases as commands accept them, with the cluster only
 // where there are several.
-func labeler(releases []*plan.Release) func(*plan.Release) string {
-	if slices.ContainsFunc(releases, func(r *plan.Release) bool { return r.Cluster != releases[0].Cluster }) {
-		return func(r *plan.Release) string { return r.Key().String() }
+func labeler(releases []*result.Release) func(*result.Release) string {
+	if slices.ContainsFunc(releases, func(r *result.Release) bool { return r.Cluster != releases[0].Cluster }) {
+		return func(r *result.Release) string { return r.Key().String() }
 	}
-	return func(r *plan.Release) string { return r.Namespace + "/" + r.Name }
+	return func(r *result.Release) string { return r.Namespace + "/" + r.Name }
 }
 
-func quiet(r *plan.Release) bool { return !r.Changed() && len(r.Errors) == 0 }
+func quiet(r *result.Release) bool { return !r.Changed() && len(r.Errors) == 0 }
 
 func transition(from, to string) string {
 	switch {
@@ -108,8 +108,8 @@ func transition(from, to string) string {
 // facts are a release's cells in a table, as plain text.
 type facts struct{ chart, app, revision, status, deployed string }
 
-func factsOf(r *plan.Release) facts {
-	var was plan.Deployed
+func factsOf(r *result.Release) facts {
+	var was result.Deployed
 	var wasRevision string
 	if r.Deployed != nil {
 		was, wasRevision = *r.Deployed, strconv.Itoa(r.Deployed.Revision)
@@ -146,7 +146,7 @@ func factsOf(r *plan.Release) facts {
 
 func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-func location(f plan.Finding) string {
+func location(f result.Finding) string {
 	if f.File == "" || f.Line == 0 {
 		return f.File
 	}
@@ -154,16 +154,16 @@ func location(f plan.Finding) string {
 }
 
 // secretStates says what is known about each write-only value, one line a state.
-func secretStates(r *plan.Release, quote func(string) string) []string {
+func secretStates(r *result.Release, quote func(string) string) []string {
 	var lines []string
 	for _, s := range []struct {
-		state plan.SecretState
+		state result.SecretState
 		text  string
 	}{
-		{plan.SecretRotated, "rotated"},
-		{plan.SecretNew, "new"},
-		{plan.SecretUnchanged, "unchanged"},
-		{plan.SecretUnchecked, "apply will check for a rotation"},
+		{result.SecretRotated, "rotated"},
+		{result.SecretNew, "new"},
+		{result.SecretUnchanged, "unchanged"},
+		{result.SecretUnchecked, "apply will check for a rotation"},
 	} {
 		var paths []string
 		for _, secret := range r.Secrets {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // ANSI styles.
@@ -35,7 +35,7 @@ func (t *terminal) print(style, indent, text string) {
 
 // Text writes a plan, or the result of an apply, for a terminal. What matters most comes last,
 // where the reader's eyes are when the output stops.
-func Text(w io.Writer, p *plan.Plan, color bool) error {
+func Text(w io.Writer, p *result.Plan, color bool) error {
 	t := &terminal{color: color}
 	label := labeler(p.Releases)
 	unchanged := 0
@@ -46,9 +46,9 @@ func Text(w io.Writer, p *plan.Plan, color bool) error {
 			t.release(label(r), r)
 		}
 	}
-	t.findings("Warnings", yellow, p, func(r *plan.Release) []plan.Finding { return r.Warnings })
-	t.findings("Consequences", yellow, p, func(r *plan.Release) []plan.Finding { return r.Consequences })
-	t.findings("Errors", red, p, func(r *plan.Release) []plan.Finding { return r.Errors })
+	t.findings("Warnings", yellow, p, func(r *result.Release) []result.Finding { return r.Warnings })
+	t.findings("Consequences", yellow, p, func(r *result.Release) []result.Finding { return r.Consequences })
+	t.findings("Errors", red, p, func(r *result.Release) []result.Finding { return r.Errors })
 	verdict := title(p) + ": " + Verdict(p)
 	if unchanged > 0 {
 		verdict += fmt.Sprintf(" (%s up to date)", Plural(unchanged, "release"))
@@ -58,7 +58,7 @@ func Text(w io.Writer, p *plan.Plan, color bool) error {
 	return err
 }
 
-func (t *terminal) release(label string, r *plan.Release) {
+func (t *terminal) release(label string, r *result.Release) {
 	t.print(bold, "", label+": "+state(r))
 	f := factsOf(r)
 	for _, field := range [][2]string{
@@ -84,7 +84,7 @@ func (t *terminal) release(label string, r *plan.Release) {
 	}
 }
 
-func (t *terminal) group(r *plan.Release, g group) {
+func (t *terminal) group(r *result.Release, g group) {
 	if g.title != "" {
 		t.print(bold, "  ", g.title)
 	}
@@ -119,7 +119,7 @@ func diffStyle(first byte) string {
 	return ""
 }
 
-func (t *terminal) findings(heading, style string, p *plan.Plan, of func(*plan.Release) []plan.Finding) {
+func (t *terminal) findings(heading, style string, p *result.Plan, of func(*result.Release) []result.Finding) {
 	label, started := labeler(p.Releases), false
 	for _, r := range p.Releases {
 		for _, f := range of(r) {

@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v3/pkg/repo"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // A login is an entry of the config's repositories or of Helm's repositories.yaml.
@@ -104,8 +105,8 @@ type credentials struct {
 
 func (f *fetcher) credentials(l login) (credentials, error) {
 	var errs []error
-	read := func(file, secret, literal string) []byte {
-		data, err := f.material(l, file, secret, literal)
+	read := func(file, secretName, literal string) []byte {
+		data, err := f.material(l, file, secretName, literal)
 		errs = append(errs, err)
 		return data
 	}
@@ -125,12 +126,12 @@ func (f *fetcher) credentials(l login) (credentials, error) {
 }
 
 // material returns one part of a login from whichever of its three forms is given.
-func (f *fetcher) material(l login, file, secret, literal string) ([]byte, error) {
+func (f *fetcher) material(l login, file, secretName, literal string) ([]byte, error) {
 	switch trusted := f.cfg.Trusted(); {
-	case secret != "":
-		value, _ := f.secrets.Get(secret)
+	case secretName != "":
+		value := f.secrets.Get(secretName).Reveal()
 		if value == "" {
-			return nil, fmt.Errorf("the variable %s%s is unset or empty", config.SecretPrefix, secret)
+			return nil, fmt.Errorf("the variable %s%s is unset or empty", secret.Prefix, secretName)
 		}
 		return []byte(value), nil
 	case file == "":

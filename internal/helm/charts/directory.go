@@ -19,7 +19,7 @@ import (
 
 // readLocal reads the chart directory or archive at name, a path from the repository's root.
 func (l *Loader) readLocal(name string) (*unit, error) {
-	return l.local.get(context.Background(), name, func() (*unit, error) {
+	return l.local.Get(context.Background(), name, func() (*unit, error) {
 		target, err := l.cfg.Resolve(name)
 		if err != nil {
 			return nil, err

@@ -17,6 +17,8 @@ import (
 	"oras.land/oras-go/v2/registry/remote/retry"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/memo"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 const userAgent = "Helm/3 helmbot" // Some repositories serve their index only to what calls itself Helm.
@@ -24,18 +26,18 @@ const userAgent = "Helm/3 helmbot" // Some repositories serve their index only t
 // A fetcher downloads with the right credentials, sharing connections, tokens and indexes across a run.
 type fetcher struct {
 	cfg     *config.Config
-	secrets config.Secrets
+	secrets secret.Set
 	cache   cache
 	helm    func() *cli.EnvSettings
 	logins  func() ([]login, error)
 
-	transports memo[login, *transport]
-	registries memo[login, *auth.Client]
-	indexes    memo[string, *index]
-	tags       memo[string, []string]
+	transports memo.Map[login, *transport]
+	registries memo.Map[login, *auth.Client]
+	indexes    memo.Map[string, *index]
+	tags       memo.Map[string, []string]
 }
 
-func newFetcher(cfg *config.Config, secrets config.Secrets, cache cache) *fetcher {
+func newFetcher(cfg *config.Config, secrets secret.Set, cache cache) *fetcher {
 	f := &fetcher{cfg: cfg, secrets: secrets, cache: cache, helm: sync.OnceValue(cli.New)}
 	f.logins = sync.OnceValues(f.readLogins)
 	return f
@@ -52,7 +54,7 @@ type transport struct {
 }
 
 func (f *fetcher) transport(ctx context.Context, l login) (*transport, error) {
-	return f.transports.get(ctx, l, func() (*transport, error) {
+	return f.transports.Get(ctx, l, func() (*transport, error) {
 		creds, err := f.credentials(l)
 		if err != nil {
 			return nil, err

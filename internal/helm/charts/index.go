@@ -151,7 +151,7 @@ func (f *fetcher) lookUp(ctx context.Context, req request) (listing, error) {
 	if err != nil {
 		return listing{}, withoutURL(err)
 	}
-	x, err := f.indexes.get(ctx, address, func() (*index, error) {
+	x, err := f.indexes.Get(ctx, address, func() (*index, error) {
 		data, err := f.revalidate(ctx, req.repository, address, maxIndexSize)
 		return newIndex(data), err
 	})

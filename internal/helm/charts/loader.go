@@ -14,6 +14,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/memo"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // ErrMoved means that a source no longer serves the pinned content.
@@ -24,16 +26,16 @@ type Loader struct {
 	cfg     *config.Config
 	fetcher *fetcher
 
-	local   memo[string, *unit]
-	remote  memo[request, *unit]
-	schemas memo[*unit, *schema]
+	local   memo.Map[string, *unit]
+	remote  memo.Map[request, *unit]
+	schemas memo.Map[*unit, *schema]
 	// commands runs post-renderers one at a time: such scripts often keep their input in a file of fixed name.
 	commands sync.Mutex
 }
 
 // NewLoader returns a loader that keeps downloads in cacheDir, or in the user's cache directory if
 // that is empty. Call it after cfg.Trust.
-func NewLoader(cfg *config.Config, secrets config.Secrets, cacheDir string) *Loader {
+func NewLoader(cfg *config.Config, secrets secret.Set, cacheDir string) *Loader {
 	return &Loader{cfg: cfg, fetcher: newFetcher(cfg, secrets, newCache(cacheDir))}
 }
 

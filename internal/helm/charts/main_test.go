@@ -12,6 +12,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/secret"
 	"github.com/OWNER/helmbot/internal/testkit/chartserver"
 	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
 )
@@ -60,7 +61,7 @@ func (c *checkout) symlink(name, target string) {
 func (c *checkout) loader(release string) (*Loader, *config.Release) {
 	cfg, err := config.Parse(c.root, "helmbot.yaml", []byte(c.top+"\nreleases: [{name: r, namespace: ns, "+release+"}]"))
 	require.NoError(c, err)
-	return NewLoader(cfg, config.NewSecrets(c.secrets), c.cache), cfg.Releases[0]
+	return NewLoader(cfg, secret.NewSet(c.secrets), c.cache), cfg.Releases[0]
 }
 
 func (c *checkout) try(release string, pin Pin) (*Chart, error) {

@@ -69,7 +69,7 @@ func (f *fetcher) findManifest(ctx context.Context, repository *remote.Repositor
 			}
 		}
 	}
-	versions, err := f.tags.get(ctx, req.address(), func() (versions []string, err error) {
+	versions, err := f.tags.Get(ctx, req.address(), func() (versions []string, err error) {
 		err = repository.Tags(ctx, "", func(tags []string) error {
 			for _, tag := range tags {
 				// Like Helm, pass over moving tags such as 1.2 and latest.
@@ -120,7 +120,7 @@ func (f *fetcher) registry(ctx context.Context, address string) (*remote.Reposit
 		return nil, err
 	}
 	repository.PlainHTTP = l.PlainHTTP
-	repository.Client, err = f.registries.get(ctx, l, func() (*auth.Client, error) {
+	repository.Client, err = f.registries.Get(ctx, l, func() (*auth.Client, error) {
 		t, err := f.transport(ctx, l)
 		if err != nil {
 			return nil, err

@@ -83,7 +83,7 @@ func (l *Loader) remoteTree(ctx context.Context, r *config.Release, pin Pin) (*t
 }
 
 func (l *Loader) readRemote(ctx context.Context, req request) (*unit, error) {
-	return l.remote.get(ctx, req, func() (*unit, error) {
+	return l.remote.Get(ctx, req, func() (*unit, error) {
 		ctx, cancel := context.WithTimeoutCause(ctx, downloadTimeout, fmt.Errorf("not downloaded within %s", downloadTimeout))
 		defer cancel()
 		u, err := l.fetchUnit(ctx, req)

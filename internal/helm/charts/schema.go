@@ -42,7 +42,7 @@ func (c *Chart) Validate(ctx context.Context, processed *chart.Chart, coalesced 
 func (c *Chart) validate(ctx context.Context, processed *chart.Chart, values map[string]any, at config.Path) ([]Violation, error) {
 	var violations []Violation
 	if u := c.root.owner(processed.Schema); u != nil {
-		compiled, err := c.loader.schemas.get(ctx, u, func() (*schema, error) { return c.loader.compile(ctx, u) })
+		compiled, err := c.loader.schemas.Get(ctx, u, func() (*schema, error) { return c.loader.compile(ctx, u) })
 		if err != nil {
 			// The library's errors name the made-up URLs.
 			return nil, fmt.Errorf("%s of chart %s: %s", schemaFile, u.meta.Name, strings.ReplaceAll(err.Error(), "file://"+schemaRoot, ""))

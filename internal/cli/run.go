@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"cmp"
@@ -45,9 +45,7 @@ func newRunCommand(a *app) *cobra.Command {
 }
 
 func runJob(ctx context.Context, a *app, runner *github.Runner, job github.Job) error {
-	for _, secret := range a.secrets.Values() {
-		runner.Mask(secret)
-	}
+	a.secrets.Mask(runner.Mask)
 	in := &inputs{runner: runner}
 	credentials, opts := in.credentials(job), in.options(a)
 	if err := errors.Join(in.errs...); err != nil {

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func newTemplateCommand(a *app) *cobra.Command {
@@ -44,7 +45,7 @@ func addCapabilityFlags(cmd *cobra.Command, options *plan.TemplateOptions) {
 	cmd.Flags().StringSliceVarP(&options.APIVersions, "api-versions", "a", nil, "more API versions for templates to see")
 }
 
-func errorsOf(p *plan.Plan) error {
+func errorsOf(p *result.Plan) error {
 	var errs []error
 	for _, r := range p.Releases {
 		for _, f := range r.Errors {
@@ -75,7 +76,7 @@ func newValidateCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printValidity(w io.Writer, p *plan.Plan) error {
+func (a *app) printValidity(w io.Writer, p *result.Plan) error {
 	warn := a.progress()
 	for _, r := range p.Releases {
 		for _, f := range r.Warnings {

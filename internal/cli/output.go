@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/OWNER/helmbot/internal/config"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func isTerminal(w io.Writer) bool {
@@ -21,12 +21,12 @@ func isTerminal(w io.Writer) bool {
 func useColor(w io.Writer) bool { return isTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // print writes a plan or a result to standard output, and returns errReported if it has errors.
-func (a *app) print(p *plan.Plan) error {
-	return a.printAs(p, func(w io.Writer, p *plan.Plan) error { return report.Text(w, p, useColor(w)) }, report.Markdown)
+func (a *app) print(p *result.Plan) error {
+	return a.printAs(p, func(w io.Writer, p *result.Plan) error { return report.Text(w, p, useColor(w)) }, report.Markdown)
 }
 
-func (a *app) printAs(p *plan.Plan, text, markdown func(io.Writer, *plan.Plan) error) error {
-	write := map[string]func(io.Writer, *plan.Plan) error{"text": text, "markdown": markdown, "json": report.JSON}[a.flags.output]
+func (a *app) printAs(p *result.Plan, text, markdown func(io.Writer, *result.Plan) error) error {
+	write := map[string]func(io.Writer, *result.Plan) error{"text": text, "markdown": markdown, "json": report.JSON}[a.flags.output]
 	if err := write(a.stdout, p); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 var (
@@ -23,9 +23,10 @@ var (
 
 // app is what the commands share.
 type app struct {
+	version        string
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	secrets        config.Secrets
+	secrets        secret.Set
 	flags          flags
 }
 
@@ -59,7 +60,7 @@ func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "helmbot",
 		Short:         "Plan Helm releases on pull requests, and apply them",
-		Version:       version,
+		Version:       a.version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Example: `  helmbot plan                  # what would change
@@ -93,7 +94,7 @@ func newRootCommand(a *app) *cobra.Command {
 		newSchemaCommand(a),
 		&cobra.Command{
 			Use: "version", Short: "Print helmbot's version", Args: cobra.NoArgs,
-			Run: func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "helmbot", version) },
+			Run: func(*cobra.Command, []string) { fmt.Fprintln(a.stdout, "helmbot", a.version) },
 		},
 	)
 	return root

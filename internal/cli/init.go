@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"encoding/json"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/OWNER/helmbot/internal/adopt"
 	"github.com/OWNER/helmbot/internal/config"
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func newInitCommand(a *app) *cobra.Command {
@@ -54,11 +54,11 @@ func newSchemaCommand(a *app) *cobra.Command {
 }
 
 // reportUnpassedSecrets gives each release an error for each of its secrets that the workflow lacks.
-func reportUnpassedSecrets(cfg *config.Config, releases []*config.Release, checked *plan.Plan) {
+func reportUnpassedSecrets(cfg *config.Config, releases []*config.Release, checked *result.Plan) {
 	for _, unpassed := range adopt.CheckWorkflows(cfg, releases) {
 		for _, r := range checked.Releases {
 			if fault := unpassed.Fault; r.Key() == unpassed.Release {
-				r.Errors = append(r.Errors, plan.Finding{Code: plan.CodeMissingSecret, Message: fault.Error(), File: fault.File, Line: fault.Line})
+				r.Errors = append(r.Errors, result.Finding{Code: result.CodeMissingSecret, Message: fault.Error(), File: fault.File, Line: fault.Line})
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func newPlanCommand(a *app) *cobra.Command {
@@ -45,7 +46,7 @@ func newPlanCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) plan(ctx context.Context, planner *plan.Planner, releases []*config.Release) *plan.Plan {
+func (a *app) plan(ctx context.Context, planner *plan.Planner, releases []*config.Release) *result.Plan {
 	defer a.meanwhile("Planning " + report.Plural(len(releases), "release") + "…")()
 	return planner.Plan(ctx, releases)
 }

@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"bufio"
@@ -14,6 +14,7 @@ import (
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 func newApplyCommand(a *app) *cobra.Command {
@@ -45,7 +46,7 @@ func (a *app) apply(ctx context.Context, names []string, yes bool) error {
 		return err
 	}
 	planned, options := a.plan(ctx, planner, releases), a.applyOptions()
-	if !yes && slices.ContainsFunc(planned.Releases, func(r *plan.Release) bool { return r.Changed() && len(r.Errors) == 0 }) {
+	if !yes && slices.ContainsFunc(planned.Releases, func(r *result.Release) bool { return r.Changed() && len(r.Errors) == 0 }) {
 		if err := report.Text(a.stderr, planned, useColor(a.stderr)); err != nil {
 			return err
 		}
@@ -85,7 +86,7 @@ func (a *app) applySaved(ctx context.Context, file string, names []string) error
 	if err != nil {
 		return err
 	}
-	options.Drift, options.UpdateCharts, options.Pins = saved.Drift, saved.UpdateCharts, saved.Pins()
+	options.Drift, options.UpdateCharts, options.Pins = saved.Drift, saved.UpdateCharts, plan.Pins(saved.Plan)
 	for _, r := range saved.Releases {
 		if r.Changed() && options.Config.Release(r.Key()) == nil {
 			return fmt.Errorf("since the plan, release %s has left the config; plan again", nameOf(r.Key()))
