@@ -2,28 +2,21 @@ package apply
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
-// Reviewed is what a release's plan was made from. ID is empty if it had no changes.
-type Reviewed struct {
-	ID, InputDigest, ChartDigest string
-	Revision                     int
-}
+// Reviewed is what a release's plan was made from.
+type Reviewed = result.Reviewed
 
 // Review returns what a release's plan was made from.
-func Review(r *plan.Release) Reviewed {
-	reviewed := Reviewed{ID: r.ID, InputDigest: r.InputDigest, ChartDigest: r.Chart.Digest}
-	if r.Deployed != nil {
-		reviewed.Revision = r.Deployed.Revision
-	}
-	return reviewed
-}
+func Review(r *plan.Release) Reviewed { return r.Reviewed() }
 
 // ReviewAll returns what each release of a plan was made from.
 func ReviewAll(p *plan.Plan) map[config.Key]Reviewed {
@@ -39,25 +32,18 @@ func (r *run) verify(current *plan.Release) error {
 	was, reviewed := r.Reviewed[current.Key()]
 	now := Review(current)
 	switch {
-	case r.Reviewed == nil, was.ID == now.ID, len(current.Errors) > 0 && now.ID == "":
+	case r.Reviewed == nil, now.ID == "" && (!reviewed || len(current.Errors) > 0):
 		return nil
 	case !reviewed:
 		return finding(plan.CodeStale, "the reviewed plan does not have this change; plan again")
 	}
-	var moved []string
-	if was.InputDigest != now.InputDigest {
-		moved = append(moved, "its inputs have changed (chart, values or options)")
-	} else if was.ID != "" && now.ID != "" && was.ChartDigest != now.ChartDigest {
-		moved = append(moved, "its chart's content has changed")
-	}
-	if was.Revision != now.Revision {
-		moved = append(moved, fmt.Sprintf("the deployed revision moved from %d to %d", was.Revision, now.Revision))
-	}
-	if len(moved) > 0 {
-		return finding(plan.CodeStale, "since the plan, %s; plan again", strings.Join(moved, ", and "))
-	}
-	// A plan job need not have the secrets, and a rotation changes nothing that was reviewed.
-	if now.ID == "" || was.ID == "" && r.planner.OnlyRotated(current) {
+	switch err := was.Check(now); {
+	case err == nil:
+		return nil
+	case !errors.Is(err, result.ErrUnplanned):
+		return finding(plan.CodeStale, "%v; plan again", err)
+	case r.planner.OnlyRotated(current):
+		// A plan job need not have the secrets, and a rotation changes nothing that was reviewed.
 		return nil
 	}
 	return finding(plan.CodeStale, "the reviewed plan does not have this change (%s); plan again", strings.Join(current.Reasons, ", "))

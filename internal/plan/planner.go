@@ -19,8 +19,10 @@ const defaultConcurrency = 32
 type Origin struct {
 	// Repository is "host/owner/name" in lower case, or empty if it is not known.
 	Repository string
-	Commit     string
-	PR         int
+	// RepositoryID is GitHub's id of the repository, which outlives a rename; zero if it is not known.
+	RepositoryID int64
+	Commit       string
+	PR           int
 	// Hold is set when PR is applied before its merge, and so holds the releases that it changes.
 	Hold bool
 }

@@ -54,11 +54,14 @@ type Release struct {
 	Action    Action `json:"action"`
 	Result    Result `json:"result,omitempty"`
 	// ID digests InputDigest, Chart.Digest and the deployed revision. It is empty with action none.
-	ID          string   `json:"id,omitempty"`
-	InputDigest string   `json:"inputDigest,omitempty"`
-	Reasons     []string `json:"reasons"`
-	Chart       Chart    `json:"chart"`
-	Metadata    Metadata `json:"metadata"`
+	ID          string `json:"id,omitempty"`
+	InputDigest string `json:"inputDigest,omitempty"`
+	// RenderDigest digests the public render, so that a moved lookup or capability makes a reviewed plan
+	// stale. It is no part of ID, and is empty where nothing was rendered.
+	RenderDigest string   `json:"renderDigest,omitempty"`
+	Reasons      []string `json:"reasons"`
+	Chart        Chart    `json:"chart"`
+	Metadata     Metadata `json:"metadata"`
 	// Deployed is the latest revision before this run; nil if there is none.
 	Deployed *Deployed `json:"deployed,omitempty"`
 	// Secrets lists the write-only values, by path.
