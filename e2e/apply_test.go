@@ -12,9 +12,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/testkit"
+	"github.com/OWNER/helmbot/internal/testkit/node"
 )
 
 // start begins an apply, and returns when the object exists.
@@ -30,32 +33,19 @@ func (r *repo) wait(cmd *exec.Cmd, code int) *result.Plan {
 	return r.parse(code, r.finish(cmd, cmd.Wait()))
 }
 
-func (r *repo) makeReady(name string) {
-	r.edit(name, "status: {observedGeneration: "+r.field(name, "metadata.generation")+", replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1}", "status")
-}
-
-func (r *repo) endJob(name string, succeeded bool) {
-	const at = `"2030-01-01T00:00:00Z"`
-	status := `failed: 1, conditions: [{type: FailureTarget, status: "True", reason: BackoffLimitExceeded}, {type: Failed, status: "True", reason: BackoffLimitExceeded}]`
-	if succeeded {
-		status = `succeeded: 1, completionTime: ` + at + `, conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]`
-	}
-	r.edit(name, "status: {startTime: "+at+", "+status+"}", "status")
-}
-
 func TestWaitsForWorkloadsAndJobs(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", deployment("app", "", ""), job("load", "", "j:1"))
+	r.chart("app", deployment("app", "", ""), job("load", "", "j:held"))
 	r.config("app, wait: true, waitForJobs: true")
 	cmd := r.start("Job/load")
-	r.makeReady("Deployment/app")
+	r.until(func() bool { return r.field("Deployment/app", "status.readyReplicas") == "1" })
 	assert.Contains(t, messages(r.plan().Warnings), "in-progress: ")
 	assert.Contains(t, r.field("Lease/helmbot.app", "spec.holderIdentity"), "(pid ")
 	assert.Equal(t, []string{"1 pending-install"}, r.history("app"))
 
 	second := r.command(binary, "apply", "--yes", "-o", "json")
 	require.NoError(t, second.Start())
-	r.endJob("Job/load", true)
+	r.fate("load", node.Healthy)
 	assert.Equal(t, result.Applied, r.wait(cmd, 0).Releases[0].Result)
 	assert.Contains(t, r.finish(cmd, nil).stderr, "/app: waiting for ")
 	assert.Equal(t, result.Unchanged, r.wait(second, 0).Releases[0].Result)
@@ -63,60 +53,60 @@ func TestWaitsForWorkloadsAndJobs(t *testing.T) {
 
 func TestFailureSaysWhyAWorkloadIsNotReady(t *testing.T) {
 	r := newRepo(t)
-	for _, app := range []string{"app", "private"} {
-		r.create(`{apiVersion: v1, kind: Pod, metadata: {name: ` + app + `, labels: {app: ` + app + `}}, spec: {containers: [{name: app, image: a}, {name: side, image: b}]}}`)
-		r.edit("Pod/"+app, `status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: "0/3 nodes are available"}], containerStatuses: [
-			 {name: app, state: {waiting: {reason: ImagePullBackOff, message: "cannot pull `+app+`-image"}}},
-			 {name: side, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 3, reason: Error, message: printed-secret}}}]}`, "status")
-		r.create(`{apiVersion: v1, kind: Event, metadata: {name: ` + app + `}, type: Warning, reason: Unhealthy, message: printed-secret,
-			 involvedObject: {kind: Pod, name: ` + app + `, namespace: $NS}}`)
+	r.chart("app", deployment("pull", "", "image: missing"), deployment("loop", "", "image: crash"), deployment("probe", "", "image: unhealthy"),
+		deployment("large", "", "image: unschedulable"), deployment("private", "", "image: '{{ .Values.pw }}'"), configMap("app", "a: '{{ .Values.a }}'"))
+	r.config("app, writeOnly: {pw: PW}")
+	r.secret("PW", "missing-private-image")
+	r.apply()
+	r.until(func() bool {
+		pods, err := cluster.Client.CoreV1().Pods(r.ns).List(t.Context(), metav1.ListOptions{})
+		require.NoError(t, err)
+		unreported := func(pod corev1.Pod) bool {
+			return pod.Status.ContainerStatuses == nil && !strings.Contains(pod.Status.String(), corev1.PodReasonUnschedulable)
+		}
+		return len(pods.Items) == 5 && !slices.ContainsFunc(pods.Items, unreported)
+	})
+
+	r.config("app, wait: true, timeouts: {upgrade: 200ms}, writeOnly: {pw: PW}, values: {a: b}")
+	failures := messages(r.applyFails().Errors)
+	for name, facts := range map[string][]string{
+		"pull":    {`container app: ImagePullBackOff: Back-off pulling image "missing"`},
+		"loop":    {"container app: CrashLoopBackOff", "container app: Error, exit code 1"},
+		"probe":   {"event: Unhealthy"},
+		"large":   {"Unschedulable: 0/1 nodes are available"},
+		"private": {"a container: ImagePullBackOff"},
+	} {
+		_, failure, _ := strings.Cut(failures, "not-ready: Deployment/"+name+": ")
+		failure, _, _ = strings.Cut(failure, "not-ready: ")
+		for _, fact := range append(facts, "it did not become ready within 200ms", "0 of 1 pod ready") {
+			assert.Contains(t, failure, fact, name)
+		}
 	}
-	r.chart("app", deployment("app", "", ""), deployment("private", "", "image: '{{ .Values.pw }}'"))
-	r.config("app, wait: true, timeouts: {install: 200ms}, writeOnly: {pw: PW}")
-	r.secret("PW", "private-image")
-	assert.Equal(t, r.expand(`
-		not-ready: Deployment/app: it did not become ready within 200ms
-		0 of 1 pod ready
-		pod: Unschedulable: 0/3 nodes are available
-		container app: ImagePullBackOff: cannot pull app-image
-		container side: CrashLoopBackOff
-		container side: Error, exit code 3
-		event: Unhealthy
-		not-ready: Deployment/private: it did not become ready within 200ms
-		0 of 1 pod ready
-		pod: Unschedulable: 0/3 nodes are available
-		a container: ImagePullBackOff
-		a container: CrashLoopBackOff
-		a container: Error, exit code 3
-		event: Unhealthy
-		`), messages(r.applyFails().Errors))
+	assert.NotContains(t, failures, node.Output)
+	assert.NotContains(t, failures, "private-image")
 }
 
 func TestFailedHookIsNamedAndTheRetryDoesTheWork(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", configMap("app", `color: "{{ .Values.color }}"`), job("migrate", "helm.sh/hook: pre-upgrade", "m:1"))
+	r.chart("app", configMap("app", `color: "{{ .Values.color }}"`), job("migrate", "helm.sh/hook: pre-upgrade", "m:crash"))
 	r.config("app, values: {color: red}")
 	r.apply()
 	r.config("app, values: {color: blue}")
-	cmd := r.start("Job/migrate")
-	r.endJob("Job/migrate", false)
-	failed := r.wait(cmd, 1).Releases[0]
+	failed := r.applyFails()
 	assert.Contains(t, messages(failed.Errors), "hook-failed: Job/migrate: the hook failed\n")
 	assert.Equal(t, "failed", *failed.Metadata.Status)
 
 	retry := r.plan()
 	assert.Contains(t, retry.Reasons, "revision 2 is failed")
 	assert.Equal(t, "@@ data.color @@\n- color: red\n+ color: blue\n", r.objectIn(retry, "ConfigMap/app").Diff)
-	r.delete("Job/migrate")
-	cmd = r.start("Job/migrate")
-	r.endJob("Job/migrate", true)
-	r.wait(cmd, 0)
+	r.fate("migrate", node.Healthy)
+	r.apply()
 	assert.Equal(t, []string{"1 superseded", "2 failed", "3 deployed"}, r.history("app"))
 }
 
 func TestFailedFirstInstallIsRetriedWithItsHooks(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", claim("data"), configMap("wrong", ""))
+	r.chart("app", claim("data"), configMap("wrong", ""), held("stuck"))
 	r.config("app, wait: true, timeout: 1ms")
 	r.applyFails()
 	uid := r.field("PersistentVolumeClaim/data", "metadata.uid")
@@ -135,7 +125,7 @@ func TestInterruptLeavesARecoverableState(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
 			r := newRepo(t)
-			r.chart("app", deployment("app", "", ""))
+			r.chart("app", held("app"))
 			r.chart("next", configMap("next", ""))
 			r.config("app, wait: true, atomic: true", "next, needs: [app]")
 			cmd := r.start("Deployment/app")
@@ -154,7 +144,7 @@ func TestInterruptLeavesARecoverableState(t *testing.T) {
 
 func TestRunThatLosesItsLeaseStopsWriting(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", deployment("app", "", ""), hookMap("after", "helm.sh/hook: post-install", ""))
+	r.chart("app", held("app"), hookMap("after", "helm.sh/hook: post-install", ""))
 	r.config("app, wait: true")
 	cmd := r.start("Deployment/app")
 	r.edit("Lease/helmbot.app", "spec: {holderIdentity: another}")
@@ -165,7 +155,7 @@ func TestRunThatLosesItsLeaseStopsWriting(t *testing.T) {
 
 func TestDeadRunsLeaseExpiresByItself(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", deployment("app", "", ""))
+	r.chart("app", held("app"))
 	r.config("app, wait: true")
 	cmd := r.start("Deployment/app")
 	require.NoError(t, cmd.Process.Kill())
@@ -182,10 +172,11 @@ func TestUnlockFreesWhatAnotherToolLeft(t *testing.T) {
 	r := newRepo(t)
 	r.chart("app", deployment("app", "", "image: 'app:{{ .Values.tag }}'"))
 	r.config("app, values: {tag: 1}")
+	r.fate("app", node.Held)
 	r.apply()
 	helm := r.command(os.Getenv("HELM3"), "upgrade", "app", "./app", "-n", r.ns, "--set", "tag=2", "--wait")
 	require.NoError(t, helm.Start())
-	r.until(func() bool { return r.field("Deployment/app", "metadata.generation") == "2" })
+	r.until(func() bool { return r.field("Deployment/app", "spec.template.spec.containers[0].image") == "app:2" })
 	require.NoError(t, helm.Process.Kill())
 	require.Error(t, helm.Wait())
 
@@ -291,33 +282,33 @@ func TestOrderFollowsNeedsAndReversesForUninstalls(t *testing.T) {
 
 func TestIndependentReleasesRunAtOnce(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", deployment(`"{{ .Release.Name }}"`, "", ""))
+	r.chart("app", held(`"{{ .Release.Name }}"`))
 	r.config("a, chart: ./app, wait: true", "b, chart: ./app, wait: true")
 	cmd := r.start("Deployment/a")
 	r.until(func() bool { return r.live("Deployment/b") != nil })
-	r.makeReady("Deployment/a")
-	r.makeReady("Deployment/b")
+	r.fate("a", node.Healthy)
+	r.fate("b", node.Healthy)
 	r.wait(cmd, 0)
 }
 
 func TestAtomic(t *testing.T) {
 	r := newRepo(t)
 	r.create(configMap("theirs", "a: b"))
-	r.chart("app", configMap("app", "color: red"), claim("data"), configMap("theirs", "a: b"))
+	r.chart("app", configMap("app", "color: red"), claim("data"), configMap("theirs", "a: b"), held("stuck"))
 	const atomic = "app, atomic: true, timeouts: {install: 1ms, upgrade: 1ms}, takeOwnership: true"
 	r.config(atomic)
 	assert.Contains(t, messages(r.applyFails().Warnings), "uninstalled again")
 	assert.Empty(t, r.history("app"))
-	assert.Nil(t, r.live("PersistentVolumeClaim/data"))
+	r.gone("PersistentVolumeClaim/data")
 	assert.NotNil(t, r.live("ConfigMap/theirs"), "it was there before")
 
 	r.chart("app", configMap("app", "color: red"))
 	r.apply()
-	r.chart("app", configMap("app", "color: blue, added: x"), claim("data"))
+	r.chart("app", configMap("app", "color: blue, added: x"), claim("data"), held("stuck"))
 	assert.Contains(t, messages(r.applyFails().Warnings), "revision 3 rolled it back")
 	assert.Equal(t, []string{"1 superseded", "2 failed", "3 deployed"}, r.history("app"))
 	assert.Equal(t, "map[color:red]", r.field("ConfigMap/app", "data"))
-	assert.Nil(t, r.live("PersistentVolumeClaim/data"))
+	r.gone("PersistentVolumeClaim/data")
 	assert.Equal(t, result.Upgrade, r.plan().Action)
 
 	r.chart("app", configMap("app", "color: red"))
@@ -330,7 +321,7 @@ func TestCleanupOnFail(t *testing.T) {
 	r.chart("app", configMap("app", "color: red"))
 	r.config("app, cleanupOnFail: true, wait: true, timeout: 1ms")
 	r.apply()
-	r.chart("app", configMap("app", "color: blue"), deployment("new", "", ""))
+	r.chart("app", configMap("app", "color: blue"), held("new"))
 	r.applyFails()
 	assert.Nil(t, r.live("Deployment/new"))
 	assert.Equal(t, "blue", r.field("ConfigMap/app", "data.color"))

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/testkit/node"
 )
 
 var builtIn = sync.OnceValue(func() meta.RESTMapper {
@@ -70,12 +71,12 @@ func (r *repo) create(document string) {
 }
 
 // edit changes an object by hand, with a merge patch in YAML.
-func (r *repo) edit(name, patch string, subresources ...string) {
+func (r *repo) edit(name, patch string) {
 	r.t.Helper()
 	kind, name, _ := strings.Cut(r.expand(name), "/")
 	data, err := yaml.YAMLToJSON([]byte(r.expand(patch)))
 	require.NoError(r.t, err)
-	_, err = r.resource(kind).Patch(r.t.Context(), name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: "by-hand"}, subresources...)
+	_, err = r.resource(kind).Patch(r.t.Context(), name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: "by-hand"})
 	require.NoError(r.t, err)
 }
 
@@ -106,6 +107,18 @@ func (r *repo) until(done func() bool) {
 		}
 	}
 }
+
+// gone waits until an object, which must be deleted or terminating already, has lost its finalizers.
+func (r *repo) gone(name string) {
+	r.t.Helper()
+	if live := r.live(name); live != nil {
+		require.Contains(r.t, live["metadata"], "deletionTimestamp", "%s was not deleted", name)
+	}
+	r.until(func() bool { return r.live(name) == nil })
+}
+
+// fate decides what becomes of the unfinished and future pods of a workload.
+func (r *repo) fate(workload string, fate node.Fate) { cluster.Node.SetFate(r.ns, workload, fate) }
 
 // deny adds an admission policy for the namespace, and waits until it refuses probe.
 func (r *repo) deny(resource, unless, message, probe string) {
@@ -147,11 +160,15 @@ func deployment(metadata, spec, container string) string {
 		  template: {metadata: {labels: {app: ` + name + `}}, spec: {containers: [{name: app, ` + container + ` }]}}, ` + spec + ` }`
 }
 
+// held is a Deployment that is not ready until the test gives it another fate.
+func held(name string) string { return deployment(name, "", "image: 'app:held'") }
+
+// job is a Job that does not retry. Its image can name its fate, as in "m:crash".
 func job(name, annotations, image string) string {
 	return `apiVersion: batch/v1
 		kind: Job
 		metadata: {name: ` + name + `, annotations: {` + annotations + `}}
-		spec: {template: {spec: {restartPolicy: Never, containers: [{name: job, image: "` + image + `"}]}}}`
+		spec: {backoffLimit: 0, template: {spec: {restartPolicy: Never, containers: [{name: job, image: "` + image + `"}]}}}`
 }
 
 func hookMap(name, annotations, data string) string {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/testkit"
+	"github.com/OWNER/helmbot/internal/testkit/node"
 )
 
 var kills = flag.Int("kills", 12, "how many applies TestKilledAtRandom kills")
@@ -165,14 +166,18 @@ func TestCutOffAtEveryWrite(t *testing.T) {
 func TestKilledAtRandom(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 2))
-	var midway atomic.Int32
-	t.Cleanup(func() { t.Logf("%d of %d kills left a revision unfinished", midway.Load(), *kills) })
+	var made, midway atomic.Int32
+	t.Cleanup(func() {
+		t.Logf("%d of %d kills left a revision unfinished", midway.Load(), made.Load())
+		assert.GreaterOrEqual(t, 2*midway.Load(), made.Load(), "with so few kills midway, the test shows little")
+	})
 	for n := range *kills {
 		operation := []string{"install", "upgrade", "uninstall"}[n%3]
-		nth, after, next := 1+random.IntN(9), time.Duration(1+random.IntN(8000))*time.Microsecond, operations[operation][random.IntN(2)]
+		nth, after, next := 2+random.IntN(8), time.Duration(1+random.IntN(8000))*time.Microsecond, operations[operation][random.IntN(2)]
 		t.Run(fmt.Sprint(operation, " ", after, " after write ", nth), func(t *testing.T) {
 			r := newRepo(t)
 			r.killed(operation, nth, after)
+			made.Add(1)
 			if slices.ContainsFunc(r.history("app"), func(h string) bool { return strings.Contains(h, "pending") || strings.HasSuffix(h, "uninstalling") }) {
 				midway.Add(1)
 			}
@@ -263,7 +268,7 @@ func TestRacingAppliesMakeOneRevision(t *testing.T) {
 
 func TestPlanDisturbedByAnotherRunIsMadeAgain(t *testing.T) {
 	r := newRepo(t)
-	r.chart("app", job("migrate", "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded", "m:1"))
+	r.chart("app", job("migrate", "helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded", "m:held"))
 	r.config("app")
 	// The second run reads an empty history, and then meets the first one's hook.
 	listed, hooked, locking := make(chan struct{}), make(chan struct{}), make(chan struct{})
@@ -290,7 +295,7 @@ func TestPlanDisturbedByAnotherRunIsMadeAgain(t *testing.T) {
 			return false
 		}
 	})
-	r.endJob("Job/migrate", true)
+	r.fate("migrate", node.Healthy)
 	assert.Equal(t, result.Applied, r.wait(first, 0).Releases[0].Result)
 	assert.Equal(t, result.Unchanged, r.wait(second, 0).Releases[0].Result)
 }

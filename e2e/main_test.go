@@ -1,7 +1,8 @@
-// Package e2e runs the real binary's commands against a real API server.
+// Package e2e runs the real binary's commands against a real control plane.
 package e2e
 
 import (
+	"flag"
 	"log"
 	"os"
 	"testing"
@@ -15,7 +16,11 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	var err error
+	// Much of the time goes to waiting for controllers, so more tests than cores pay off.
+	err := flag.Set("test.parallel", "8")
+	if err != nil {
+		log.Fatal(err)
+	}
 	if binary, err = testkit.Binary(); err != nil {
 		log.Fatal(err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
@@ -51,6 +52,12 @@ func differences(path string, want, got any) (found []string) {
 	return found
 }
 
+// withoutControllers drops what the deployment controller writes to an object, at a time of its own.
+func withoutControllers(object map[string]any) map[string]any {
+	unstructured.RemoveNestedField(object, "metadata", "annotations", "deployment.kubernetes.io/revision")
+	return object
+}
+
 // applyAsPredicted plans, applies, and checks that the cluster then holds what the plan said, that
 // the plan listed just the objects that changed, and that nothing is left to do.
 func (r *repo) applyAsPredicted() *result.Release {
@@ -68,7 +75,7 @@ func (r *repo) applyAsPredicted() *result.Release {
 		require.NoError(r.t, err)
 		live, err := site.Cluster.Live(r.t.Context(), catalog.Place(content, ""))
 		require.NoError(r.t, err)
-		return kube.WithoutBookkeeping(live)
+		return withoutControllers(kube.WithoutBookkeeping(live))
 	}
 	predicted, before := planner.Predicted(planned), map[kube.ID]map[string]any{}
 	for id, m := range predicted {
@@ -77,7 +84,7 @@ func (r *repo) applyAsPredicted() *result.Release {
 	r.apply("--drift")
 	for id, m := range predicted {
 		after := read(m.Object)
-		assert.Empty(r.t, differences(id.String(), m.Masks.Cloak(m.Object), after))
+		assert.Empty(r.t, differences(id.String(), withoutControllers(m.Masks.Cloak(m.Object)), after))
 		listed := slices.ContainsFunc(planned.Objects, func(o result.Object) bool {
 			return o.Kind == id.Kind && o.Name == id.Name && o.Namespace == id.Namespace && !o.Hook
 		})
@@ -161,7 +168,7 @@ func TestObjectsEqualThoseOfStockHelm(t *testing.T) {
 				for _, kind := range []string{"ConfigMap", "Secret", "Deployment", "Service", "Role", "Widget"} {
 					var objects [2]map[string]any
 					for i, r := range []*repo{ours, theirs} {
-						text := strings.ReplaceAll(toYAML(kube.WithoutBookkeeping(r.live(kind+"/app"))), r.ns, "NS")
+						text := strings.ReplaceAll(toYAML(withoutControllers(kube.WithoutBookkeeping(r.live(kind+"/app")))), r.ns, "NS")
 						require.NoError(t, yaml.Unmarshal([]byte(text), &objects[i]))
 					}
 					assert.Empty(t, differences(kind, objects[1], objects[0]))

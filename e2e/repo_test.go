@@ -104,7 +104,7 @@ func (r *repo) command(program string, args ...string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(r.t.Context(), program, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = r.dir, &bytes.Buffer{}, &bytes.Buffer{}
-	cmd.Env = []string{"KUBECONFIG=" + r.kubeconfig, "PATH=" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE")}
+	cmd.Env = []string{"KUBECONFIG=" + r.kubeconfig, "PATH=" + os.Getenv("PATH"), "GORACE=" + os.Getenv("GORACE"), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	for name, value := range r.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}

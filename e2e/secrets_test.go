@@ -79,7 +79,7 @@ func TestOldSecretStaysHidden(t *testing.T) {
 func TestSecretOfAFailedRevisionStaysHidden(t *testing.T) {
 	r := secretRepo(t, configMap("app", `a: "{{ .Values.pw }}", b: plain`))
 	r.apply()
-	r.chart("app", configMap("app", `a: plain, b: "{{ .Values.pw }}", "key-{{ .Values.pw }}": x`), deployment("stuck", "", ""))
+	r.chart("app", configMap("app", `a: plain, b: "{{ .Values.pw }}", "key-{{ .Values.pw }}": x`), held("stuck"))
 	r.config("app, writeOnly: {pw: PW}, wait: true, timeout: 1ms")
 	r.applyFails()
 
@@ -196,10 +196,13 @@ func TestExampleGivesAStandInItsShape(t *testing.T) {
 
 func TestLookupsAreSecret(t *testing.T) {
 	r := secretRepo(t, configMap("app", `pw: "{{ .Values.pw }}"`), hookMap("hook", "helm.sh/hook: post-install", `pw: "{{ .Values.pw }}"`))
+	// The last lookup lists every namespace, where other tests have the usual secret as a plain value.
+	const own = "Secret-of-this-test"
+	r.secret("PW", own)
 	r.apply()
 	r.create(secretOf("db, annotations: {kubectl.kubernetes.io/last-applied-configuration: theirs-too}", "password: their-password"))
 	r.create(configMap("plain", "color: red"))
-	r.create(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: c, env: [{name: PW, value: ` + hunter + `}]}]}}`)
+	r.create(`{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: c, env: [{name: PW, value: ` + own + `}]}]}}`)
 	r.chart("copy", configMap("copy", `
 		 password: {{ (lookup "v1" "Secret" "$NS" "db").data.password | b64dec }},
 		 color: {{ (lookup "v1" "ConfigMap" "$NS" "plain").data.color }},
@@ -208,7 +211,7 @@ func TestLookupsAreSecret(t *testing.T) {
 	r.config("copy")
 	delete(r.env, "HELMBOT_SECRET_PW")
 	assert.Contains(t, r.apply().Objects[0].Diff, "+   color: red\n+   hook: (sensitive)\n+   other: (sensitive)\n+   password: (sensitive)\n")
-	assert.Equal(t, "map[color:red hook:"+hunter+" other:"+hunter+" password:their-password]", r.field("ConfigMap/copy", "data"))
+	assert.Equal(t, "map[color:red hook:"+own+" other:"+own+" password:their-password]", r.field("ConfigMap/copy", "data"))
 
 	r.config("copy, values: {unused: 1}")
 	assert.Empty(t, r.plan().Objects)
@@ -216,7 +219,7 @@ func TestLookupsAreSecret(t *testing.T) {
 	assert.Equal(t, "@@ data.password @@\n- password: (sensitive)\n+ password: (sensitive)\n", r.plan().Objects[0].Diff)
 
 	r.chart("copy", `{{ fail (toJson (list (lookup "v1" "Secret" "$NS" "") (lookup "v1" "ConfigMap" "" "") (lookup "v1" "Pod" "$NS" ""))) }}`)
-	text := r.hides(hunter, "their-password", "their-next", "theirs-too", "H4sI")
+	text := r.hides(own, "their-password", "their-next", "theirs-too", "H4sI")
 	assert.Contains(t, text, `"color":"red"`)
 }
 

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/OWNER/helmbot/internal/testkit/uncached"
 )
 
 var binary = sync.OnceValues(func() (string, error) {
@@ -28,4 +30,10 @@ var binary = sync.OnceValues(func() (string, error) {
 })
 
 // Binary returns the path of the helmbot to test: HELMBOT_BIN, or else bin/helmbot, which it builds.
-func Binary() (string, error) { return binary() }
+// A package's TestMain calls it, and `go test` then never reuses that package's result.
+func Binary() (string, error) {
+	if err := uncached.Results(); err != nil {
+		return "", err
+	}
+	return binary()
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -12,7 +13,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/OWNER/helmbot/internal/testkit/node"
 )
+
+const startTimeout = 3 * time.Minute
 
 const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -22,7 +27,7 @@ rules:
   - {level: None}
 `
 
-// Cluster is a real kube-apiserver and etcd on loopback. It has no nodes and no controllers.
+// Cluster is a real etcd, kube-apiserver and kube-controller-manager on loopback, with a stand-in node.
 type Cluster struct {
 	// Kubeconfig is the path of an administrator's kubeconfig.
 	Kubeconfig string
@@ -31,13 +36,28 @@ type Cluster struct {
 	Config   *rest.Config
 	Client   kubernetes.Interface
 	Dynamic  dynamic.Interface
+	// Node decides what becomes of pods, and remembers which have run.
+	Node *node.Node
 
-	env *envtest.Environment
-	dir string
+	env     *envtest.Environment
+	manager *exec.Cmd
+	dir     string
 }
 
 // StartCluster starts the programs found in KUBEBUILDER_ASSETS. The caller must call Stop.
 func StartCluster() (*Cluster, error) {
+	c, err := StartAPIServer()
+	if err != nil {
+		return nil, err
+	}
+	if err := c.startControllers(); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the controllers: %w", err), c.Stop())
+	}
+	return c, nil
+}
+
+// StartAPIServer is StartCluster without the controllers and the node, whose work would disturb a measurement.
+func StartAPIServer() (*Cluster, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: run this through make, or after `eval $(make env)`")
 	}
@@ -56,20 +76,29 @@ func (c *Cluster) start() (err error) {
 	policy := filepath.Join(c.dir, "audit.yaml")
 	c.env = &envtest.Environment{
 		UseExistingCluster:       new(false),
-		ControlPlaneStartTimeout: 2 * time.Minute,
+		ControlPlaneStartTimeout: startTimeout,
 		ControlPlaneStopTimeout:  time.Minute,
 	}
 	if err := os.WriteFile(policy, []byte(auditPolicy), 0o600); err != nil {
 		return err
 	}
-	c.env.ControlPlane.GetAPIServer().Configure().
+	server := c.env.ControlPlane.GetAPIServer()
+	c.env.ControlPlane.Etcd = &envtest.Etcd{}
+	if server.Path, err = c.tethered("kube-apiserver"); err != nil {
+		return err
+	}
+	if c.env.ControlPlane.Etcd.Path, err = c.tethered("etcd"); err != nil {
+		return err
+	}
+	server.Configure().
 		Set("audit-policy-file", policy).
 		Set("audit-log-path", c.AuditLog).
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
 		Set("service-cluster-ip-range", "10.0.0.0/16").
-		// With no controller to remove its finalizer, a deleted volume claim would stay for ever.
-		Append("disable-admission-plugins", "StorageObjectInUseProtection")
+		// Webhooks and aggregated APIs are reached by their endpoints, of which there are none, so the
+		// server never dials a Service's address, which could be some real host's.
+		Set("enable-aggregator-routing", "true")
 	if c.Config, err = c.env.Start(); err != nil {
 		return err
 	}
@@ -100,5 +129,6 @@ func (c *Cluster) AddUser(name string, groups ...string) (string, error) {
 
 // Stop ends the programs and removes their files.
 func (c *Cluster) Stop() error {
+	c.stopControllers()
 	return errors.Join(c.env.Stop(), os.RemoveAll(c.dir))
 }

@@ -16,6 +16,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/OWNER/helmbot/internal/testkit"
 )
 
 type options struct {
@@ -76,7 +78,7 @@ func run(ctx context.Context, o options) (err error) {
 		return errors.New("-only matches no scenario; -list prints their names")
 	}
 	defer func() { err = errors.Join(err, r.stop()) }()
-	if err := r.start(); err != nil {
+	if err := r.start(testkit.StartAPIServer); err != nil {
 		return err
 	}
 	if o.keep {

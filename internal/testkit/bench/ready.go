@@ -5,17 +5,31 @@ import (
 	"errors"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/OWNER/helmbot/internal/testkit"
+	"github.com/OWNER/helmbot/internal/testkit/node"
 )
 
-// helmbotReadiness applies one release and waits for it. The time runs from just before the write
-// of its Deployment's status to helmbot's exit, so it includes recording the release.
+// readinessFleet has a cluster of its own, with controllers. On the main one, their rollouts of
+// other fleets would take processor time from the tools that are being timed.
+func (c catalog) readinessFleet(ctx context.Context) (*fleet, error) {
+	own := &rig{}
+	c.cleanups = append(c.cleanups, own.stop)
+	if err := own.start(testkit.StartCluster); err != nil {
+		return nil, err
+	}
+	return own.newFleet(ctx, "readiness", newChart("web", 15))
+}
+
+// helmbotReadiness applies one release and waits for it. The time runs from when a watch shows its
+// Deployment ready to helmbot's exit, so it includes recording the release.
 func helmbotReadiness(ctx context.Context, j job) (outcome, error) {
+	j.rig.cluster.Node.SetFate(j.releases[0].namespace, j.releases[0].name, node.Held)
 	j.wait = true
 	defer func() { j.wait = false }()
 	if err := j.write(j.changed); err != nil {
@@ -43,29 +57,29 @@ func helmbotReadiness(ctx context.Context, j job) (outcome, error) {
 	return out, nil
 }
 
-// rollOut plays the controller: once the first release's Deployment has the chart version, it
-// makes it ready, after a pause that keeps out of step with any polling. It returns when it did so.
+// rollOut lets the first release's pods become ready once its Deployment has the chart version, after a
+// pause that keeps out of step with any polling. It returns when it saw the rollout complete.
 func (j job) rollOut(ctx context.Context, chartVersion string) (time.Time, error) {
 	r := j.releases[0]
-	deployments := j.rig.cluster.Client.AppsV1().Deployments(r.namespace)
-	var d *appsv1.Deployment
-	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (_ bool, err error) {
-		d, err = deployments.Get(ctx, r.name, metav1.GetOptions{})
-		return err == nil && strings.HasSuffix(d.Labels["helm.sh/chart"], chartVersion), err
-	})
+	changes, err := j.rig.cluster.Client.AppsV1().Deployments(r.namespace).Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: r.name}))
 	if err != nil {
 		return time.Time{}, err
 	}
-	time.Sleep(time.Second + rand.N(time.Second))
-	n := *d.Spec.Replicas
-	d.Status = appsv1.DeploymentStatus{
-		ObservedGeneration: d.Generation, Replicas: n, UpdatedReplicas: n, ReadyReplicas: n, AvailableReplicas: n,
-		Conditions: []appsv1.DeploymentCondition{
-			{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionTrue},
-			{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"},
-		},
+	defer changes.Stop()
+	release := sync.OnceFunc(func() {
+		time.Sleep(time.Second + rand.N(time.Second))
+		j.rig.cluster.Node.SetFate(r.namespace, r.name, node.Healthy)
+	})
+	for change := range changes.ResultChan() {
+		d, isDeployment := change.Object.(*appsv1.Deployment)
+		if !isDeployment || !strings.HasSuffix(d.Labels["helm.sh/chart"], chartVersion) {
+			continue
+		}
+		release()
+		want, status := *d.Spec.Replicas, d.Status
+		if status.ObservedGeneration == d.Generation && status.Replicas == want && status.UpdatedReplicas == want && status.AvailableReplicas == want {
+			return time.Now(), nil
+		}
 	}
-	ready := time.Now()
-	_, err = deployments.UpdateStatus(ctx, d, metav1.UpdateOptions{})
-	return ready, err
+	return time.Time{}, errors.New("the Deployment did not become ready")
 }

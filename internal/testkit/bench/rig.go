@@ -40,7 +40,7 @@ type rig struct {
 }
 
 // start sets the rig up. The caller must call stop, also after an error.
-func (r *rig) start() (err error) {
+func (r *rig) start(startCluster func() (*testkit.Cluster, error)) (err error) {
 	if r.dir, err = os.MkdirTemp("", "helmbot-bench-"); err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (r *rig) start() (err error) {
 	if err := r.findPrograms(); err != nil {
 		return err
 	}
-	if r.cluster, err = testkit.StartCluster(); err != nil {
+	if r.cluster, err = startCluster(); err != nil {
 		return err
 	}
 	r.cleanups = append(r.cleanups, r.cluster.Stop)

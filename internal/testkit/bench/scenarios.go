@@ -124,7 +124,7 @@ func (c catalog) singleReleases(ctx context.Context) []scenario {
 		plan("configmap", "Plan a 50,000-line ConfigMap, 1% edited", linesChart(50_000), 10),
 		{
 			name: "readiness", title: "From a Deployment's readiness to the end of the apply (goal: 0.25 s)",
-			fleet: c.fleetOf(ctx, "readiness", 1, newChart("web", 15)), changed: all, helmbot: helmbotReadiness,
+			fleet: sync.OnceValues(func() (*fleet, error) { return c.readinessFleet(ctx) }), changed: all, helmbot: helmbotReadiness,
 		},
 	}
 }

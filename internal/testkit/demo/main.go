@@ -1,5 +1,5 @@
-// Command demo takes examples/basic through a pull request's life, with the real binary, a real API
-// server and the GitHub stand-in. It prints the comments and cleans up. Run it with `make demo`.
+// Command demo takes examples/basic through a pull request's life, with the real binary, a real control
+// plane and the GitHub stand-in. It prints the comments and cleans up. Run it with `make demo`.
 package main
 
 import (
@@ -44,12 +44,10 @@ func run(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("run this from the repository's root: %w", err)
 	}
-	// The cluster has no nodes to wait for.
-	files["helmbot.yaml"] = "defaults: {wait: false}\n" + files["helmbot.yaml"]
 	if d.binary, err = filepath.Abs("bin/helmbot"); err != nil {
 		return err
 	}
-	fmt.Println("Starting a Kubernetes API server and a GitHub stand-in on loopback.")
+	fmt.Println("Starting a Kubernetes control plane and a GitHub stand-in on loopback.")
 	if d.cluster, err = testkit.StartCluster(); err != nil {
 		return err
 	}
@@ -157,7 +155,7 @@ func (d *demo) printCluster(ctx context.Context) error {
 	if string(secret.Data["DB_PASSWORD"]) != password {
 		return errors.New("the cluster does not have the password")
 	}
-	fmt.Printf("\nThe cluster has the page %q, the image %s and the password.\n",
-		page.Data["index.html"], deployment.Spec.Template.Spec.Containers[0].Image)
+	fmt.Printf("\nThe cluster has the page %q, the image %s and the password. Ready pods: %d.\n",
+		page.Data["index.html"], deployment.Spec.Template.Spec.Containers[0].Image, deployment.Status.ReadyReplicas)
 	return nil
 }
