@@ -15,17 +15,17 @@ import (
 	"github.com/Masterminds/sprig/v3"
 )
 
-// Luck chooses what the random functions and the clock return.
-type Luck int
+// Nondeterminism chooses what the random functions and the clock return.
+type Nondeterminism int
 
 const (
-	// FirstLuck returns stand-ins, the same in every render. It generates no keys, which would take
+	// FixedStandIns returns stand-ins, the same in every render. It generates no keys, which would take
 	// most of a plan's time.
-	FirstLuck Luck = iota
-	// OtherLuck returns stand-ins that differ from FirstLuck's in every call.
-	OtherLuck
-	// RealLuck is Helm's own functions.
-	RealLuck
+	FixedStandIns Nondeterminism = iota
+	// VariedStandIns returns stand-ins that differ from FixedStandIns's in every call.
+	VariedStandIns
+	// RealRandomness is Helm's own functions.
+	RealRandomness
 )
 
 // maxSequence limits the items or bytes that one call of a function such as until or repeat makes.
@@ -33,11 +33,11 @@ const maxSequence = 10_000_000
 
 var sprigFuncs = sync.OnceValue(sprig.GenericFuncMap)
 
-var volatileFuncs = sync.OnceValue(func() map[string]any { return new(dice).funcs() })
+var nondeterministicFuncs = sync.OnceValue(func() map[string]any { return new(generator).funcs() })
 
-func isVolatile(name string) bool { return volatileFuncs()[name] != nil }
+func isNondeterministic(name string) bool { return nondeterministicFuncs()[name] != nil }
 
-func isRedirected(name string) bool { return isVolatile(name) || steadyFuncs()[name] != nil }
+func isRedirected(name string) bool { return isNondeterministic(name) || steadyFuncs()[name] != nil }
 
 // steadyFuncs are the same in every render. Go leaves the order of keys and values to chance; sorted
 // is one of the orders that Helm can give, and lets the plan show what the apply will send.
@@ -98,17 +98,17 @@ func limitSequence(span float64, step int) error {
 	return nil
 }
 
-// dice makes the stand-ins of one render.
-type dice struct {
-	luck  Luck
+// generator makes the stand-ins of one render.
+type generator struct {
+	mode  Nondeterminism
 	start time.Time
-	rolls int
+	calls int
 }
 
 // allFuncs returns the functions that instrumented templates call.
-func (d *dice) allFuncs() map[string]any {
-	funcs := d.funcs()
-	if d.luck == RealLuck {
+func (g *generator) allFuncs() map[string]any {
+	funcs := g.funcs()
+	if g.mode == RealRandomness {
 		for name := range funcs {
 			funcs[name] = sprigFuncs()[name]
 		}
@@ -120,17 +120,17 @@ func (d *dice) allFuncs() map[string]any {
 // certificate has the fields of Sprig's.
 type certificate struct{ Cert, Key string }
 
-func (d *dice) funcs() map[string]any {
+func (g *generator) funcs() map[string]any {
 	const letters, digits = "abcdefghijklmnopqrstuvwxyz", "0123456789"
 	text := func(alphabet string) func(int) (string, error) {
 		return func(n int) (string, error) {
 			if err := limitSequence(float64(n), 1); err != nil {
 				return "", err
 			}
-			return d.text(alphabet, n), nil
+			return g.text(alphabet, n), nil
 		}
 	}
-	word := func(n int) string { return d.text(letters, n) }
+	word := func(n int) string { return g.text(letters, n) }
 	block := func(kind string) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(word(48))}))
 	}
@@ -142,17 +142,17 @@ func (d *dice) funcs() map[string]any {
 			raw, err := text(letters)(n)
 			return base64.StdEncoding.EncodeToString([]byte(raw)), err
 		},
-		"randInt": func(low, high int) int { return roll(d, low, high-1) },
+		"randInt": func(low, high int) int { return choose(g, low, high-1) },
 		"uuidv4": func() string {
-			id := d.text("abcdef", 30)
+			id := g.text("abcdef", 30)
 			return id[:8] + "-" + id[8:12] + "-4" + id[12:15] + "-8" + id[15:18] + "-" + id[18:]
 		},
-		"shuffle":    func(s string) string { return roll(d, s, word(len(s))) },
+		"shuffle":    func(s string) string { return choose(g, s, word(len(s))) },
 		"bcrypt":     func(s string) string { return "$2a$10$" + word(21) + digest(s) },
 		"htpasswd":   func(user, password string) string { return user + ":$2a$10$" + word(21) + digest(password) },
 		"encryptAES": func(key, s string) string { return word(32) + digest(key+s) },
-		"now":        d.now,
-		"ago":        func(any) string { return roll(d, "1h1m1s", "9602h2m2s") },
+		"now":        g.now,
+		"ago":        func(any) string { return choose(g, "1h1m1s", "9602h2m2s") },
 
 		"genPrivateKey":            func(string) string { return block("PRIVATE KEY") },
 		"genCA":                    func(string, int) certificate { return pair() },
@@ -169,24 +169,24 @@ func (d *dice) funcs() map[string]any {
 	}
 }
 
-func roll[T any](d *dice, first, other T) T {
-	d.rolls++
-	if d.luck == OtherLuck {
+func choose[T any](g *generator, first, other T) T {
+	g.calls++
+	if g.mode == VariedStandIns {
 		return other
 	}
 	return first
 }
 
-// now differs between the lucks in every part that a date format can show.
-func (d *dice) now() time.Time {
-	return roll(d, d.start, d.start.AddDate(1, 1, 2).Add(13*time.Hour+time.Minute+time.Second+time.Millisecond))
+// now differs between the modes in every part that a date format can show.
+func (g *generator) now() time.Time {
+	return choose(g, g.start, g.start.AddDate(1, 1, 2).Add(13*time.Hour+time.Minute+time.Second+time.Millisecond))
 }
 
-// text returns n characters. The lucks draw from different halves of the alphabet.
-func (d *dice) text(alphabet string, n int) string {
+// text returns n characters. The modes draw from different halves of the alphabet.
+func (g *generator) text(alphabet string, n int) string {
 	half := len(alphabet) / 2
-	alphabet = roll(d, alphabet[half:], alphabet[:half])
-	seed := sha256.Sum256([]byte(strconv.Itoa(d.rolls)))
+	alphabet = choose(g, alphabet[half:], alphabet[:half])
+	seed := sha256.Sum256([]byte(strconv.Itoa(g.calls)))
 	out := make([]byte, max(n, 0))
 	for i := range out {
 		out[i] = alphabet[int(seed[i%len(seed)])%len(alphabet)]

@@ -104,11 +104,11 @@ var uninstrument = strings.NewReplacer(callPrefix, "", "error calling call: ", "
 
 // instrumentChart rewrites a chart's templates until restore is called. Values and files can be
 // templates too, through tpl, but may just as well be output, so they are only rewritten for
-// OtherLuck; untamed reports that one of them calls a volatile function.
-func instrumentChart(c *chart.Chart, values map[string]any, luck Luck) (restore func(), untamed bool) {
+// VariedStandIns; inText reports that one of them calls a nondeterministic function.
+func instrumentChart(c *chart.Chart, values map[string]any, mode Nondeterminism) (restore func(), inText bool) {
 	tame := func(text string) string {
-		rewritten := instrument(text, isVolatile, false)
-		if untamed = untamed || rewritten != text; luck == OtherLuck {
+		rewritten := instrument(text, isNondeterministic, false)
+		if inText = inText || rewritten != text; mode == VariedStandIns {
 			return rewritten
 		}
 		return text
@@ -130,7 +130,7 @@ func instrumentChart(c *chart.Chart, values map[string]any, luck Luck) (restore 
 		for _, f := range slices.Backward(undo) {
 			f()
 		}
-	}, untamed
+	}, inText
 }
 
 func rewriteFiles(files []*chart.File, rewrite func(string) string) []*chart.File {

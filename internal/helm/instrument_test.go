@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func execute(t *testing.T, source string, luck Luck) string {
+func execute(t *testing.T, source string, mode Nondeterminism) string {
 	t.Helper()
-	funcs := (&dice{luck: luck, start: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)}).allFuncs()
+	funcs := (&generator{mode: mode, start: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)}).allFuncs()
 	parsed, err := template.New("").Funcs(sprigFuncs()).Funcs(template.FuncMap{
 		"lookup": func(_, _, _, _ string) map[string]any { return funcs },
 	}).Parse(source)
@@ -33,13 +33,13 @@ func TestInstrumentedTemplatesRenderTheSame(t *testing.T) {
 	} {
 		instrumented := instrument(source, isRedirected, true)
 		assert.Equal(t, strings.Count(source, "\n"), strings.Count(instrumented, "\n"))
-		for _, luck := range []Luck{FirstLuck, RealLuck} {
-			assert.Equal(t, execute(t, source, luck), execute(t, instrumented, luck), instrumented)
+		for _, mode := range []Nondeterminism{FixedStandIns, RealRandomness} {
+			assert.Equal(t, execute(t, source, mode), execute(t, instrumented, mode), instrumented)
 		}
 	}
 }
 
-func TestLucksDifferInEveryVolatileFunction(t *testing.T) {
+func TestStandInsDifferInEveryNondeterministicFunction(t *testing.T) {
 	const ca = `(genCA "ca" 1)`
 	for _, call := range []string{
 		"randAlphaNum 1", "randAlpha 1", "randAscii 1", "randNumeric 1", "randBytes 1", "randInt 0 2", "uuidv4", `shuffle "ab"`,
@@ -48,8 +48,8 @@ func TestLucksDifferInEveryVolatileFunction(t *testing.T) {
 		`now | date "2006"`, `now | date "01"`, `now | date "Mon"`, `now | date "PM"`, `now | date "05"`, `ago now`,
 	} {
 		source := instrument("{{ "+call+" }}", isRedirected, true)
-		assert.Equal(t, execute(t, source, FirstLuck), execute(t, source, FirstLuck), call)
-		assert.NotEqual(t, execute(t, source, FirstLuck), execute(t, source, OtherLuck), call)
+		assert.Equal(t, execute(t, source, FixedStandIns), execute(t, source, FixedStandIns), call)
+		assert.NotEqual(t, execute(t, source, FixedStandIns), execute(t, source, VariedStandIns), call)
 	}
 }
 

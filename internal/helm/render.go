@@ -42,8 +42,8 @@ type Renderer struct {
 type Input struct {
 	Values map[string]any
 	// Lookup is nil where there is no cluster.
-	Lookup Lookup
-	Luck   Luck
+	Lookup         Lookup
+	Nondeterminism Nondeterminism
 	// Accept, if set, is given the schema's violations before the templates run; its error ends the render.
 	Accept func([]charts.Violation) error
 }
@@ -54,8 +54,8 @@ type Rendering struct {
 	Documents []Document
 	Manifest  string
 	Notes     string
-	// Lucky is set if a template called a random function or read the clock, or may have.
-	Lucky bool
+	// Nondeterministic is set if a template called a random function or read the clock, or may have.
+	Nondeterministic bool
 
 	chart  *chart.Chart
 	values map[string]any
@@ -89,9 +89,9 @@ func (r *Renderer) Render(ctx context.Context, in Input) (*Rendering, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &dice{luck: in.Luck, start: r.Now}
-	funcs := d.allFuncs()
-	restore, untamed := instrumentChart(out.chart, top["Values"].(chartutil.Values), in.Luck)
+	g := &generator{mode: in.Nondeterminism, start: r.Now}
+	funcs := g.allFuncs()
+	restore, inText := instrumentChart(out.chart, top["Values"].(chartutil.Values), in.Nondeterminism)
 	files, err := withinLimits(ctx, func(stopped func() error) (map[string]string, error) {
 		return engine.RenderWithClientProvider(out.chart, top, &provider{
 			stopped: stopped, catalog: r.Catalog, lookup: in.Lookup,
@@ -104,7 +104,7 @@ func (r *Renderer) Render(ctx context.Context, in Input) (*Rendering, error) {
 		return nil, templateError(err)
 	}
 	restore()
-	out.Lucky = untamed || d.rolls > 0
+	out.Nondeterministic = inText || g.calls > 0
 	return out, r.assemble(ctx, out, files)
 }
 

@@ -134,11 +134,11 @@ func (p *Planner) Prepare(ctx context.Context, r *Release) (*Deployment, error) 
 }
 
 func (w *work) renderReal(ctx context.Context) (*helm.Rendering, error) {
-	if len(w.release.WriteOnly) == 0 && !w.wanted.Lucky && !w.lookups.used {
+	if len(w.release.WriteOnly) == 0 && !w.wanted.Nondeterministic && !w.lookups.used {
 		return w.wanted.Rendering, nil // it used no stand-in
 	}
 	real, err := w.render(ctx, helm.Input{
-		Luck: helm.RealLuck, Lookup: w.realLookup(ctx),
+		Nondeterminism: helm.RealRandomness, Lookup: w.realLookup(ctx),
 		Values: w.valuesWith(false, func(_ string, entry config.WriteOnly) string {
 			return w.planner.Secrets.Get(entry.Secret).Reveal()
 		}),

@@ -61,7 +61,7 @@ func (w *work) render(ctx context.Context, in helm.Input) (*helm.Rendering, erro
 }
 
 func (w *work) renderVariation(ctx context.Context, v variation, accept func([]charts.Violation) error) (*helm.Rendering, error) {
-	in := helm.Input{Values: w.values(v), Luck: v.luck(), Accept: accept}
+	in := helm.Input{Values: w.values(v), Nondeterminism: v.nondeterminism(), Accept: accept}
 	if w.site != nil {
 		in.Lookup = w.publicLookup(ctx, v)
 	}
@@ -133,7 +133,7 @@ func (w *work) renderStandIns(ctx context.Context) (*standInRender, error) {
 	}{
 		{len(w.release.WriteOnly) > 0 || w.lookups.secret, variation{secret: func(string) bool { return true }}, diff.Mask{}},
 		{anyMoved, variation{secret: moved}, diff.Mask{Moves: true}},
-		{main.Lucky, variation{unknown: true}, diff.Mask{Unknown: true, Generated: true, Moves: true}},
+		{main.Nondeterministic, variation{unknown: true}, diff.Mask{Unknown: true, Generated: true, Moves: true}},
 		{w.hasPending(), variation{pending: true}, diff.Mask{Unknown: true, Moves: true}},
 	} {
 		if !step.needed {

@@ -24,11 +24,11 @@ type variation struct {
 
 func (v variation) varies(id string) bool { return v.secret != nil && v.secret(id) }
 
-func (v variation) luck() helm.Luck {
+func (v variation) nondeterminism() helm.Nondeterminism {
 	if v.unknown {
-		return helm.OtherLuck
+		return helm.VariedStandIns
 	}
-	return helm.FirstLuck
+	return helm.FixedStandIns
 }
 
 // values returns the release's values with stand-ins for its secrets.
