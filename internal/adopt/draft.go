@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	helmyaml "sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
@@ -98,7 +99,9 @@ func (d *Draft) onlyCluster() string {
 	if names := slices.Collect(maps.Keys(d.Config.Clusters)); len(names) == 1 {
 		return names[0]
 	}
-	return d.Config.Defaults.Cluster
+	var file struct{ Defaults struct{ Cluster string } }
+	_ = yaml.Unmarshal(d.text, &file) // Open has parsed it.
+	return file.Defaults.Cluster
 }
 
 // relative turns a path from the repository's root into one from the config, as a chart's is written.

@@ -1,44 +1,61 @@
-// Package config reads helmbot.yaml, the values files it names and the job's secrets.
+// Package config reads helmbot.yaml and the files that it names.
+//
+// Loading has three stages. Parsing turns each file into nodes that know their file and line (node.go,
+// include.go). Merging lays a release over its defaults, once for each of its clusters and with its
+// expressions replaced (layers.go, expr.go). Resolving fills the types, checks them and links the
+// releases (decode.go, validate.go, link.go). The result is a flat list of releases.
 package config
+
+import "slices"
 
 // DefaultCluster names the current kubeconfig context in a config that lists no clusters.
 const DefaultCluster = "default"
 
-// Config is a validated helmbot.yaml, with defaults filled in.
+// Config is a validated helmbot.yaml with the files that it includes. On a pull request, Trust takes
+// each section from the default branch, unless the section's type says otherwise.
 type Config struct {
-	// Defaults are the settings of every release that does not give its own.
-	Defaults Defaults `yaml:"defaults"`
 	// Clusters are the clusters that releases can name. With none, the current kubeconfig context
 	// is the cluster "default".
-	Clusters map[string]Cluster `yaml:"clusters"`
+	Clusters Clusters `yaml:"clusters"`
 	// Policy is keyed by cluster; "*" covers the clusters that have no entry.
 	Policy map[string]Policy `yaml:"policy"`
 	// Repositories names chart repositories and registries, and holds their credentials.
-	Repositories map[string]Repository `yaml:"repositories"`
+	Repositories Repositories `yaml:"repositories"`
 	// PostRenderers names the commands that a release's postRenderer can run.
-	PostRenderers map[string]PostRenderer `yaml:"postRenderers"`
+	PostRenderers PostRenderers `yaml:"postRenderers"`
 	// SchemaHosts lists the hosts from which a values schema's $ref may be fetched.
 	SchemaHosts []string `yaml:"schemaHosts"`
 	// Public lists the live objects whose text may be shown, and looked up as it is.
 	Public []PublicObject `yaml:"public"`
-	// Releases are in the file's order.
-	Releases []*Release `yaml:"releases"`
+	// Releases are the Helm releases, in the order in which they are written.
+	Releases Releases `yaml:"releases"`
 
 	// Root is the absolute path of the repository; no input is read from outside it.
 	Root string `yaml:"-"`
 	// Path is the file's path from Root, with forward slashes.
 	Path string `yaml:"-"`
 
+	clusterOrder  []string
 	defaultBranch *Config
 }
 
-// Defaults are the settings that every release starts from.
-type Defaults struct {
-	// Namespace is the namespace of releases that name none.
-	Namespace string `yaml:"namespace"`
-	// Cluster is the cluster of releases that name none.
-	Cluster string `yaml:"cluster"`
-	Options `yaml:",inline"`
+// The sections that Trust treats in a way of their own.
+type (
+	// Clusters holds the clusters by name.
+	Clusters map[string]Cluster
+	// Repositories holds the repositories by name.
+	Repositories map[string]Repository
+	// PostRenderers holds the post-renderers by name.
+	PostRenderers map[string]PostRenderer
+	// Releases has one entry for each release on each of its clusters.
+	Releases []*Release
+)
+
+// ClusterNames returns the clusters in the order in which the file lists them.
+func (c *Config) ClusterNames() []string {
+	names := keys(c.Clusters)
+	slices.SortStableFunc(names, func(a, b string) int { return slices.Index(c.clusterOrder, a) - slices.Index(c.clusterOrder, b) })
+	return names
 }
 
 // Cluster says how to reach one cluster and where Helm keeps its records there.
@@ -85,10 +102,10 @@ type Policy struct {
 	AllowDrafts bool `yaml:"allowDrafts"`
 }
 
-// Repository is an HTTP chart repository or an OCI registry. Its settings apply to every address
+// Repository is an HTTP chart repository, an OCI registry or a git repository. Its settings apply to every address
 // under URL.
 type Repository struct {
-	// URL is an https, http or oci address, or one that a Helm downloader plugin handles.
+	// URL is an https, http, oci, git+https or git+ssh address, or one that a Helm downloader plugin handles.
 	URL string `yaml:"url" jsonschema:"required"`
 	// Username goes with PasswordSecret.
 	Username string `yaml:"username"`
@@ -104,8 +121,10 @@ type Repository struct {
 	CertSecret string `yaml:"certSecret"`
 	// KeyFile holds the client certificate's PEM key.
 	KeyFile string `yaml:"keyFile"`
-	// KeySecret names a secret that holds the client certificate's PEM key.
+	// KeySecret names a secret that holds the client certificate's PEM key or, for git+ssh, the private key.
 	KeySecret string `yaml:"keySecret"`
+	// KnownHostsFile holds the host keys of a git+ssh server. Without it, the user's known hosts are used.
+	KnownHostsFile string `yaml:"knownHostsFile"`
 	// PassCredentials also sends the credentials to other hosts that the repository's index names.
 	PassCredentials bool `yaml:"passCredentials"`
 	// PlainHTTP reaches an OCI registry without TLS.

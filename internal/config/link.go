@@ -7,39 +7,43 @@ import (
 )
 
 // link resolves the references between releases.
-func (c *Config) link(d *decoder) {
+func (c *Config) link(f *faults) {
 	byKey, byName := map[Key]*Release{}, map[string][]*Release{}
-	for i, r := range c.Releases {
+	for _, r := range c.Releases {
 		if first := byKey[r.Key()]; first != nil {
-			d.fail(item("releases", i), "%s is already declared on line %d", r.Key(), first.Line)
+			where := fmt.Sprintf("on line %d", first.Line)
+			if first.File != r.File {
+				where += " of " + first.File
+			}
+			checker{f, r.settings}.fail("", "%s is already declared %s", r.Key(), where)
 			continue
 		}
 		byKey[r.Key()] = r
 		byName[r.Name] = append(byName[r.Name], r)
 	}
-	for i, r := range c.Releases {
+	for _, r := range c.Releases {
 		depend := func(ref, place string) Key {
-			if d.full() {
+			if f.full() {
 				return Key{}
 			}
 			source, err := c.dependency(r, ref, byName[ref[strings.LastIndex(ref, "/")+1:]])
 			if err != nil {
-				d.fail(place, "%v", err)
+				checker{f, r.settings}.fail(place, "%v", err)
 			} else if !slices.Contains(r.DependsOn, source) {
 				r.DependsOn = append(r.DependsOn, source)
 			}
 			return source
 		}
 		for j, ref := range r.Needs {
-			depend(ref, item(item("releases", i)+".needs", j))
+			depend(ref, item("needs", j))
 		}
 		for _, path := range keys(r.FromReleases) {
 			ref := r.FromReleases[path]
-			ref.Source = depend(ref.Release, child(item("releases", i)+".fromReleases", path))
+			ref.Source = depend(ref.Release, child("fromReleases", path))
 			r.FromReleases[path] = ref
 		}
 	}
-	c.rejectCycles(d, byKey)
+	c.rejectCycles(f, byKey)
 }
 
 // dependency finds what ref means to r among namesakes: the match in r's namespace, or else in r's
@@ -49,6 +53,10 @@ func (c *Config) dependency(r *Release, ref string, namesakes []*Release) (Key, 
 		func(other *Release) bool { return other.Cluster == r.Cluster && other.Namespace == r.Namespace },
 		func(other *Release) bool { return other.Cluster == r.Cluster },
 		func(*Release) bool { return true },
+	}
+	// What one entry deploys to staging must not wait for production, only because its need is missing in staging.
+	if r.declared.onSeveral && strings.Count(ref, "/") < 2 {
+		scopes = scopes[:2]
 	}
 	for _, inScope := range scopes {
 		found := filter(namesakes, func(other *Release) bool { return other != r && other.Key().Matches(ref) && inScope(other) })
@@ -64,10 +72,13 @@ func (c *Config) dependency(r *Release, ref string, namesakes []*Release) (Key, 
 	if r.Key().Matches(ref) {
 		return Key{}, fmt.Errorf("%s depends on itself, which is a cycle", r.Key())
 	}
+	if i := slices.IndexFunc(namesakes, func(other *Release) bool { return other.Key().Matches(ref) }); i >= 0 {
+		return Key{}, fmt.Errorf("%q is not on cluster %s; deploy it there too, or write %s", ref, r.Cluster, namesakes[i].Key())
+	}
 	return Key{}, c.unknownRelease(ref)
 }
 
-func (c *Config) rejectCycles(d *decoder, byKey map[Key]*Release) {
+func (c *Config) rejectCycles(f *faults, byKey map[Key]*Release) {
 	var trail []string
 	visiting, done := map[Key]bool{}, map[Key]bool{}
 	var visit func(r *Release)
@@ -75,7 +86,7 @@ func (c *Config) rejectCycles(d *decoder, byKey map[Key]*Release) {
 		key := r.Key()
 		if visiting[key] {
 			cycle := trail[slices.Index(trail, key.String()):]
-			d.failAt(r.Line, "releases depend on each other in a cycle: %s → %s", strings.Join(cycle, " → "), key)
+			f.add(r.File, r.Line, "releases depend on each other in a cycle: %s → %s", strings.Join(cycle, " → "), key)
 		}
 		if visiting[key] || done[key] {
 			return

@@ -53,10 +53,12 @@ func TestSelect(t *testing.T) {
 		{labels: "tier=data", want: "[eu/a/db us/a/db]"},
 		{labels: "tier=data team!=x", want: "[us/a/db]"},
 		{labels: "tier==data,team=x", want: "[eu/a/db]"},
-		{labels: "tier=web", want: "[]"},
+		{labels: "tier=web", want: `selector "tier=web" matches no release`},
+		{labels: "taem=x", want: `selector "taem=x" matches no release; did you mean "team=x"?`},
+		{labels: "team=x", cluster: "us", want: `selector "team=x" leaves no release, together with the rest of the selection`},
 		{names: "apu", want: `no release is named "apu" in helmbot.yaml; did you mean "api"?`},
 		{names: "api", cluster: "us", want: `release "api" is not on cluster us`},
-		{cluster: "ue", want: `no cluster is named "ue" in helmbot.yaml; did you mean "us"?`},
+		{cluster: "ue", want: `no cluster is named "ue" in helmbot.yaml; did you mean "eu"?`},
 		{labels: "tier", want: `selector "tier" is neither key=value nor key!=value`},
 	} {
 		selected, err := c.Select(strings.Fields(tt.names), strings.Fields(tt.labels), tt.cluster)

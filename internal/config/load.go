@@ -1,16 +1,16 @@
 package config
 
 import (
-	"cmp"
 	"path/filepath"
-	"reflect"
-	"time"
+	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// Load reads the config at path, which is absolute or relative to root. If the file is missing, the
-// error wraps fs.ErrNotExist; faults in it are joined Errors. The files that it names are read later.
+// Load reads the config at path, which is absolute or relative to root, and the files that it includes.
+// If the config is missing, the error wraps fs.ErrNotExist; faults in it are joined Errors. Values files
+// and charts are read later.
 func Load(root, path string) (*Config, error) {
 	c, err := locate(root, path)
 	if err != nil {
@@ -20,7 +20,7 @@ func Load(root, path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.parse(data)
+	return load(c, data)
 }
 
 // Parse is Load for a file whose content is data.
@@ -29,7 +29,7 @@ func Parse(root, path string, data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.parse(data)
+	return load(c, data)
 }
 
 func locate(root, path string) (*Config, error) {
@@ -48,107 +48,88 @@ func locate(root, path string) (*Config, error) {
 	return &Config{Root: root, Path: filepath.ToSlash(filepath.Clean(path))}, nil
 }
 
-func (c *Config) parse(data []byte) (*Config, error) {
-	document, err := parseYAML(c.Path, data)
-	if err != nil {
-		return nil, err
-	}
-	c.Defaults.Options = Options{Wait: true, Timeout: 5 * time.Minute, MaxHistory: 10, CRDs: CRDsUpgrade, State: StatePresent}
-	d := &decoder{file: c.Path, lines: map[string]int{}}
-	if document != nil {
-		d.lines[""] = document.Line
-		c.decode(d, document)
-	}
-	// Each pass relies on the one before, whose faults would only echo in it.
-	for _, pass := range []func(*decoder){c.validate, c.link} {
-		if len(d.faults) == 0 {
-			pass(d)
+// rootFile holds the sections of helmbot.yaml. Those outside Config are gone once the releases are merged.
+type rootFile struct {
+	*Config
+	Include  []string `yaml:"include"`
+	Vars     *node    `yaml:"vars"`
+	Defaults *node    `yaml:"defaults"`
+	Releases *node    `yaml:"releases"`
+}
+
+// A loader fills one Config.
+type loader struct {
+	*Config
+	faults *faults
+	budget budget
+	// partial holds each layer of defaults as if it were a release, to be checked by itself.
+	partial []*Release
+}
+
+func load(c *Config, data []byte) (*Config, error) {
+	l := &loader{Config: c, faults: &faults{}}
+	file := rootFile{Config: c}
+	document := l.parse(c.Path, data)
+	sections := decodeMap(l.faults, document, &file)
+	if len(c.Clusters) == 0 {
+		c.Clusters = Clusters{DefaultCluster: defaultCluster()}
+	} else {
+		for _, e := range document.get("clusters").entries {
+			c.clusterOrder = append(c.clusterOrder, e.key.text)
 		}
 	}
-	if err := d.err(); err != nil {
+	root := l.newSource(&source{}, shared{file.Vars, file.Defaults, file.Releases})
+	for _, s := range append([]*source{root}, l.include(root, file.Include, sections)...) {
+		l.addReleases(s)
+	}
+
+	// Each pass relies on the one before, whose faults would only echo in it.
+	if len(l.faults.list) == 0 {
+		c.validate(checker{l.faults, sections}, l.partial)
+	}
+	if len(l.faults.list) == 0 {
+		c.link(l.faults)
+	}
+	if err := l.faults.err(); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// decode reads the releases last, as they start from the defaults wherever those are written.
-func (c *Config) decode(d *decoder, document *yaml.Node) {
-	file := struct {
-		*Config
-		Releases yaml.Node `yaml:"releases"`
-	}{Config: c}
-	d.fields(document, reflect.ValueOf(&file).Elem(), "")
-	d.each(&file.Releases, "releases", func(n *yaml.Node, place string) {
-		r := &Release{Namespace: c.Defaults.Namespace, Cluster: c.Defaults.Cluster, Options: c.Defaults.Options, Line: d.lines[place]}
-		r.Timeout, r.Timeouts = 0, Timeouts{}
-		d.fields(n, reflect.ValueOf(r).Elem(), place)
-		r.inheritTimeouts(c.Defaults.Options)
-		c.Releases = append(c.Releases, r)
-	})
-}
-
-// inheritTimeouts takes each timeout from the most specific setting; a release's own come first.
-func (o *Options) inheritTimeouts(defaults Options) {
-	pick := func(own, inherited time.Duration) time.Duration {
-		return cmp.Or(own, o.Timeout, inherited, defaults.Timeout)
+// parse returns a config file's sections, or nil. Keys that start with "x-" are left out: they hold anchors.
+func (l *loader) parse(name string, data []byte) *node {
+	document, err := parseYAML(name, data)
+	if l.faults.keep(Errors(err)...); document == nil {
+		return nil
 	}
-	o.Timeouts = Timeouts{
-		Install:   pick(o.Timeouts.Install, defaults.Timeouts.Install),
-		Upgrade:   pick(o.Timeouts.Upgrade, defaults.Timeouts.Upgrade),
-		Uninstall: pick(o.Timeouts.Uninstall, defaults.Timeouts.Uninstall),
-		// A short timeout is meant for waiting, and must not cut a plan off.
-		Read: cmp.Or(o.Timeouts.Read, defaults.Timeouts.Read, 5*time.Minute),
+	if document.Kind == yaml.MappingNode {
+		var kept []*yaml.Node
+		for pair := range slices.Chunk(document.Content, 2) {
+			if !strings.HasPrefix(pair[0].Value, "x-") {
+				kept = append(kept, pair...)
+			}
+		}
+		document.Content = kept
 	}
-	o.Timeout = cmp.Or(o.Timeout, defaults.Timeout)
+	sections := parser{name, l.faults}.document(document)
+	sections.walk(func(n *node) bool { return l.budget.spend(l.faults, n, len(n.text)) })
+	return sections
 }
 
-func defaultCluster() Cluster { return Cluster{Driver: "secret"} }
-
-func (c *Cluster) decode(d *decoder, n *yaml.Node, place string) {
-	*c = defaultCluster()
-	d.fields(n, reflect.ValueOf(c).Elem(), place)
-}
-
-func defaultPolicy() Policy { return Policy{Apply: "comment", Permission: "write", Approvals: 1} }
-
-func (p *Policy) decode(d *decoder, n *yaml.Node, place string) {
-	*p = defaultPolicy()
-	if n.Kind == yaml.ScalarNode && !isNull(n) {
-		d.fail(place, `policy is keyed by cluster; put settings for all clusters under "*"`)
-		return
-	}
-	d.fields(n, reflect.ValueOf(p).Elem(), place)
-}
-
-// shortForm fills the struct that target points to, or only its main field from a single value.
-func (d *decoder) shortForm(n *yaml.Node, target customDecoder, main *string, place string) {
-	if n.Kind == yaml.ScalarNode {
-		d.decode(n, reflect.ValueOf(main).Elem(), place)
-		return
-	}
-	d.fields(n, reflect.ValueOf(target).Elem(), place)
-}
-
-func (w *WriteOnly) decode(d *decoder, n *yaml.Node, place string) {
-	d.shortForm(n, w, &w.Secret, place)
-}
-
-func (i *Ignore) decode(d *decoder, n *yaml.Node, place string) {
-	d.shortForm(n, i, &i.Path, place)
-}
-
-func (r *Repository) decode(d *decoder, n *yaml.Node, place string) {
-	d.shortForm(n, r, &r.URL, place)
-}
-
-func (p *Patch) decode(d *decoder, n *yaml.Node, place string) {
-	var written struct {
-		Patch  yaml.Node `yaml:"patch"`
-		Target Target    `yaml:"target"`
-	}
-	d.fields(n, reflect.ValueOf(&written).Elem(), place)
-	*p = Patch{Patch: written.Patch.Value, Target: written.Target}
-	if len(written.Patch.Content) > 0 {
-		p.Patch = string(d.text(&written.Patch))
+func (l *loader) addReleases(s *source) {
+	for _, written := range s.releases {
+		if l.faults.full() {
+			return
+		}
+		for _, d := range l.declare(s, written) {
+			if len(l.Releases) == maxEntries {
+				l.faults.reject(written, "more than the limit of %d releases", maxEntries)
+				return
+			}
+			if l.budget.exhausted() || l.faults.full() {
+				return
+			}
+			l.Releases = append(l.Releases, d.resolve(l.faults, &l.budget))
+		}
 	}
 }

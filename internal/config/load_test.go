@@ -56,7 +56,7 @@ func TestLoad(t *testing.T) {
 	require.NoError(t, err)
 	db, api := c.Releases[0], c.Releases[1]
 
-	assert.Equal(t, map[string]Cluster{"prod": {Context: "prod-eu", QPS: 50, Burst: 100, Driver: "configmap"}}, c.Clusters)
+	assert.Equal(t, Clusters{"prod": {Context: "prod-eu", QPS: 50, Burst: 100, Driver: "configmap"}}, c.Clusters)
 	assert.Equal(t, Policy{Apply: "comment", Permission: "maintain", Approvals: 2}, c.PolicyFor("prod"))
 	assert.Equal(t, Key{"prod", "shop", "db"}, db.Key())
 	assert.Equal(t, "https://charts.example.com", db.Repository)
@@ -82,7 +82,7 @@ func TestBuiltInDefaults(t *testing.T) {
 		Wait: true, Timeout: limit, Timeouts: Timeouts{limit, limit, limit, limit}, MaxHistory: 10, CRDs: CRDsUpgrade, State: StatePresent,
 	}, c.Releases[0].Options)
 	assert.Equal(t, "1.10", c.Releases[0].Version)
-	assert.Equal(t, map[string]Cluster{DefaultCluster: {Driver: "secret"}}, c.Clusters)
+	assert.Equal(t, Clusters{DefaultCluster: {Driver: "secret"}}, c.Clusters)
 	assert.Equal(t, Policy{Apply: "comment", Permission: "write", Approvals: 1}, c.PolicyFor(DefaultCluster))
 }
 

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -17,7 +19,7 @@ func (k Key) Matches(ref string) bool {
 	return ref == k.Name || ref == k.Namespace+"/"+k.Name || ref == k.String()
 }
 
-// Release is one entry of the releases list.
+// Release is one release on one cluster, with its defaults filled in. Its paths are relative to the root config.
 type Release struct {
 	// Name is the Helm release's name.
 	Name string `yaml:"name" jsonschema:"required,maxLength=53"`
@@ -26,24 +28,29 @@ type Release struct {
 	// Cluster names an entry of clusters. It can be left out when there is only one.
 	Cluster string `yaml:"cluster"`
 	// Chart is a name in the repository, a directory, an archive, an oci:// reference or an archive's URL.
-	Chart string `yaml:"chart" jsonschema:"required"`
+	// In a git repository, it is the chart's directory.
+	Chart string `yaml:"chart"`
 	// Repository is a URL, or the name of an entry of repositories, which loading replaces by its URL.
 	Repository string `yaml:"repository"`
-	// Version is an exact version or a range.
+	// Version is an exact version or a range. In a git repository, it is a tag, a branch or a commit.
 	Version string `yaml:"version" jsonschema:"oneof_type=string;number"`
+	// Manifests lists plain YAML files, or folders of them, to deploy in place of a chart. They are not templated.
+	Manifests []string `yaml:"manifests"`
 	// Labels select releases on the command line. They are not sent to the cluster.
 	Labels map[string]string `yaml:"labels"`
 	// Needs lists the releases to apply first, as name, namespace/name or cluster/namespace/name.
 	Needs []string `yaml:"needs"`
 
 	// ValuesFiles are merged in order, before all other values.
-	ValuesFiles []string `yaml:"valuesFiles"`
+	ValuesFiles []ValuesFile `yaml:"valuesFiles"`
 	// Values are read as Helm reads a values file.
 	Values map[string]any `yaml:"values"`
 	// Set gives single values, as Helm's --set flags do.
 	Set []SetValue `yaml:"set"`
 	// FromReleases takes values from other releases' metadata. It is keyed by value path.
 	FromReleases map[string]Reference `yaml:"fromReleases"`
+	// SecretFiles are SOPS files. Each encrypted value in them is write-only.
+	SecretFiles []SecretFile `yaml:"secretFiles"`
 	// WriteOnly takes values from the job's secrets. It is keyed by value path.
 	WriteOnly map[string]WriteOnly `yaml:"writeOnly"`
 	// Lookups give the shape of the live objects that the chart looks up, for plans to render with.
@@ -53,17 +60,67 @@ type Release struct {
 
 	// DependsOn is Needs and the FromReleases sources, resolved. The graph has no cycle.
 	DependsOn []Key `yaml:"-"`
-	// Line is where the entry starts in the file.
-	Line int `yaml:"-"`
+	// NamespaceMetadata is what createNamespace says in its long form.
+	NamespaceMetadata NamespaceMetadata `yaml:"-"`
+	// File, a path from the repository's root, and Line are where the entry starts.
+	File string `yaml:"-"`
+	Line int    `yaml:"-"`
+
+	// declared and settings are nil in a release that was not loaded from a file.
+	declared *declaration
+	settings settings
+	// inputs are the names of the inputs that the entry uses, its values files aside.
+	inputs []string
+}
+
+// Fault returns an error at the file and line of one of the release's settings, such as "needs[0]" or
+// "writeOnly.db.password". For a setting that is not written, that is the nearest one around it.
+func (r *Release) Fault(setting, format string, args ...any) *Error {
+	fault := &Error{r.File, r.Line, fmt.Sprintf(format, args...)}
+	if n, _ := r.settings.nearest(setting); n != nil {
+		fault.File, fault.Line = n.file, n.line
+	}
+	return fault
 }
 
 // Key returns the release's identity.
 func (r *Release) Key() Key { return Key{r.Cluster, r.Namespace, r.Name} }
 
-// LocalChart reports whether Chart is a path in the repository.
+// LocalChart reports whether the release's chart, or its manifests, are in the repository.
 func (r *Release) LocalChart() bool { return r.Repository == "" && !isURL(r.Chart) }
 
 func isURL(s string) bool { return strings.Contains(s, "://") }
+
+// IsGit reports whether a repository's URL is one that helmbot reads with git. The form with an @ in
+// its path or with a query is that of Helm's downloader plugins, and is left to them.
+func IsGit(repository string) bool {
+	u, err := url.Parse(repository)
+	return err == nil && strings.HasPrefix(u.Scheme, "git+") && !strings.Contains(u.Path, "@") && u.RawQuery == ""
+}
+
+// ValuesFile names a file of values.
+type ValuesFile struct {
+	Path string `yaml:"path" jsonschema:"required"`
+	// Optional passes over a file that does not exist.
+	Optional bool `yaml:"optional"`
+	// Expand replaces the expressions in the file.
+	Expand bool `yaml:"expand"`
+}
+
+// SecretFile names a file of values that SOPS has encrypted.
+type SecretFile struct {
+	Path string `yaml:"path" jsonschema:"required"`
+	// Optional passes over a file that does not exist.
+	Optional bool `yaml:"optional"`
+	// Shared lets one run send the file's secrets to several clusters.
+	Shared bool `yaml:"shared"`
+}
+
+// NamespaceMetadata is set on the namespace that createNamespace asks for.
+type NamespaceMetadata struct {
+	Labels      map[string]string `yaml:"labels"`
+	Annotations map[string]string `yaml:"annotations"`
+}
 
 // SetValue sets one value, as Helm's --set flags do.
 type SetValue struct {
@@ -119,7 +176,7 @@ const (
 	StateAbsent  = "absent"
 )
 
-// Options are the settings that the defaults section can give to every release.
+// Options say how a release is rendered and applied.
 type Options struct {
 	// Wait holds the apply until the objects are ready. It is true by default.
 	Wait bool `yaml:"wait"`
@@ -133,7 +190,7 @@ type Options struct {
 	Atomic bool `yaml:"atomic"`
 	// CleanupOnFail deletes the objects that a failed upgrade created.
 	CleanupOnFail bool `yaml:"cleanupOnFail"`
-	// CreateNamespace creates the namespace if it is missing.
+	// CreateNamespace creates the namespace if it is missing. A map also gives it labels and annotations.
 	CreateNamespace bool `yaml:"createNamespace"`
 	// MaxHistory is how many revisions are kept; 0 keeps all. It is 10 by default.
 	MaxHistory int `yaml:"maxHistory"`

@@ -18,7 +18,8 @@ func (c *Config) Release(key Key) *Release {
 
 // Select returns, in the file's order, the releases that have one of the names, meet all the label
 // selectors and are on the cluster. An empty argument selects everything. A name is written as in
-// needs; a selector is key=value or key!=value, or several of those joined by commas.
+// needs; a selector is key=value or key!=value, or several of those joined by commas. A name or a
+// selector that matches nothing is an error.
 func (c *Config) Select(names, labels []string, cluster string) ([]*Release, error) {
 	selected := slices.Clone(c.Releases)
 	if cluster != "" {
@@ -48,9 +49,26 @@ func (c *Config) Select(names, labels []string, cluster string) ([]*Release, err
 			}
 			key, value = strings.TrimSpace(key), strings.TrimSpace(strings.TrimPrefix(value, "="))
 			selected = filter(selected, func(r *Release) bool { return (r.Labels[key] == value) != negated })
+			if len(selected) == 0 {
+				return nil, c.unmatched(selector, key+"="+value)
+			}
 		}
 	}
 	return selected, nil
+}
+
+// unmatched explains that no release is left after a selector, which names the given label.
+func (c *Config) unmatched(selector, label string) error {
+	var labels []string
+	for _, r := range c.Releases {
+		for _, key := range keys(r.Labels) {
+			labels = append(labels, key+"="+r.Labels[key])
+		}
+	}
+	if slices.Contains(labels, label) {
+		return fmt.Errorf("selector %q leaves no release, together with the rest of the selection", selector)
+	}
+	return fmt.Errorf("selector %q matches no release%s", selector, suggest(label, labels))
 }
 
 func (c *Config) unknownRelease(ref string) error {

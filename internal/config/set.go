@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"reflect"
 	"strconv"
 	"strings"
 
@@ -18,50 +17,51 @@ const (
 	setJSON    = "json"
 )
 
-func (s *SetValue) decode(d *decoder, n *yaml.Node, place string) {
+func (s *SetValue) decode(d *decoder, n *node, place string) {
 	var written struct {
-		Name  string    `yaml:"name"`
-		Value yaml.Node `yaml:"value"`
-		Type  string    `yaml:"type"`
+		Name  string `yaml:"name"`
+		Value *node  `yaml:"value"`
+		Type  string `yaml:"type"`
 	}
-	if !d.expect(n, yaml.MappingNode, place) {
+	if !d.expect(n, yaml.MappingNode) {
 		return
 	}
-	d.fields(n, reflect.ValueOf(&written).Elem(), place)
+	d.fields(n, &written, place)
 	s.Name, s.Type = written.Name, cmp.Or(written.Type, setAuto)
-	if d.require(s.Name, place+".name") {
-		d.valuePath(s.Name, place+".name")
-	}
-	d.oneOf(s.Type, place+".type", setAuto, setString, setLiteral, setJSON)
 
-	switch value, at := &written.Value, place+".value"; {
-	case !d.written(at):
-		d.fail(at, "required; write null to remove a default")
-	case isNull(value):
-	case s.Type == setJSON && value.Kind == yaml.ScalarNode:
-		if err := json.Unmarshal([]byte(value.Value), &s.Value); err != nil {
-			d.fail(at, "invalid JSON: %v", err)
+	switch value := n.get("value"); {
+	case value == nil:
+		d.rejectInside(n, ".value", "required; write null to remove a default")
+	case value.isNull():
+	case s.Type == setJSON && value.kind == yaml.ScalarNode && !value.pending:
+		if err := json.Unmarshal([]byte(value.text), &s.Value); err != nil {
+			d.reject(value, "invalid JSON: %v", err)
 		}
-	case value.Kind == yaml.ScalarNode && s.Type != setLiteral:
-		s.Value = s.parse(value.Value)
+	case value.kind == yaml.ScalarNode && s.Type != setLiteral && !value.computed:
+		s.Value = s.parse(value.text)
 	default:
-		s.Value = s.convert(d, value, at)
+		s.Value = s.convert(d, value)
+	}
+	if s.Type != setLiteral {
+		d.rejectUnresolved(n.get("value"))
 	}
 }
 
 // convert gives the scalars in a list the entry's type, and reads maps as values.
-func (s *SetValue) convert(d *decoder, n *yaml.Node, place string) any {
-	switch n = follow(n); {
-	case s.Type == setJSON || n.Kind == yaml.MappingNode || isNull(n):
-		return d.helmValue(n, place)
-	case n.Kind == yaml.SequenceNode:
-		list := make([]any, len(n.Content))
-		for i, element := range n.Content {
-			list[i] = s.convert(d, element, place)
+func (s *SetValue) convert(d *decoder, n *node) any {
+	switch {
+	case s.Type == setJSON || n.isMap() || n.isNull():
+		return d.helmValue(n)
+	case n.kind == yaml.SequenceNode:
+		list := make([]any, len(n.items))
+		for i, element := range n.items {
+			list[i] = s.convert(d, element)
 		}
 		return list
+	case n.computed:
+		return n.text
 	}
-	return s.typed(n.Value)
+	return s.typed(n.text)
 }
 
 // parse reads what follows the equals sign in --set: a backslash escapes, and {a,b} is a list.

@@ -3,9 +3,22 @@ package config
 import (
 	"bytes"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 )
+
+// A proposable section is one of which a pull request may choose a part. A section of any other type
+// comes whole from the default branch, so one that is added later is safe without a thought.
+type proposable interface {
+	// withRulesOf returns the pull request's section, with the part that grants power taken from trusted.
+	withRulesOf(trusted *Config) any
+	// rules returns that part.
+	rules() any
+}
+
+// A section that names files has them read from the default branch too.
+type namesFiles interface{ files() []string }
 
 // Trust replaces the sections that grant power by those of the default branch, whose checkout must
 // outlive c, and returns the names of the sections that differed. With a nil defaultBranch, which has
@@ -15,41 +28,42 @@ import (
 func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 	trusted := defaultBranch
 	if trusted == nil {
-		trusted = &Config{Root: c.Root, Path: c.Path, Clusters: c.Clusters}
+		trusted = &Config{Root: c.Root, Path: c.Path, Clusters: c.Clusters, clusterOrder: c.clusterOrder}
 	}
-	sameRepository := func(a, b Repository) bool { return a == b && c.sameFiles(trusted, a.files()) }
-	sameCommand := func(a, b PostRenderer) bool {
-		return a.Command == b.Command && slices.Equal(a.Args, b.Args) && a.Secret == b.Secret && a.Hooks == b.Hooks &&
-			c.sameFiles(trusted, a.Files())
-	}
-	sameCluster := func(a, b Cluster) bool { return a == b && (defaultBranch == nil || c.sameFiles(trusted, nonEmpty(a.CAFile))) }
-	for _, section := range []struct {
-		name string
-		same bool
-	}{
-		{"policy", maps.Equal(c.Policy, trusted.Policy)},
-		{"clusters", maps.EqualFunc(c.Clusters, trusted.Clusters, sameCluster)},
-		{"repositories", maps.EqualFunc(c.privilegedRepositories(), trusted.privilegedRepositories(), sameRepository)},
-		{"postRenderers", maps.EqualFunc(c.PostRenderers, trusted.PostRenderers, sameCommand)},
-		{"schemaHosts", slices.Equal(c.SchemaHosts, trusted.SchemaHosts)},
-		{"public", slices.Equal(c.Public, trusted.Public)},
-	} {
-		if !section.same {
-			edited = append(edited, section.name)
+	ours, theirs := reflect.ValueOf(c).Elem(), reflect.ValueOf(trusted).Elem()
+	for _, field := range reflect.VisibleFields(ours.Type()) {
+		name := yamlKey(field)
+		if name == "" {
+			continue
 		}
+		section := ours.FieldByIndex(field.Index)
+		proposed, inForce := section.Interface(), theirs.FieldByIndex(field.Index).Interface()
+		if !c.sameRules(proposed, trusted, inForce) {
+			edited = append(edited, name)
+		}
+		if partly, ok := proposed.(proposable); ok {
+			inForce = partly.withRulesOf(trusted)
+		}
+		section.Set(reflect.ValueOf(inForce))
 	}
-
-	// An entry that only names a URL grants nothing, so a pull request may add one.
-	repositories := map[string]Repository{}
-	for name, r := range c.Repositories {
-		repositories[name] = Repository{URL: r.URL}
-	}
-	maps.Copy(repositories, trusted.privilegedRepositories())
-
-	c.Policy, c.Clusters, c.Repositories = trusted.Policy, trusted.Clusters, repositories
-	c.PostRenderers, c.SchemaHosts, c.Public = trusted.PostRenderers, trusted.SchemaHosts, trusted.Public
-	c.defaultBranch = trusted
+	c.clusterOrder, c.defaultBranch = trusted.clusterOrder, trusted
 	return edited
+}
+
+// sameRules compares a section with the default branch's. A file that neither checkout can read is the same in both.
+func (c *Config) sameRules(proposed any, trusted *Config, inForce any) bool {
+	if partly, ok := proposed.(proposable); ok {
+		proposed, inForce = partly.rules(), inForce.(proposable).rules()
+	}
+	section, hasFiles := proposed.(namesFiles)
+	if same := reflect.DeepEqual(proposed, inForce); !same || !hasFiles {
+		return same
+	}
+	return !slices.ContainsFunc(section.files(), func(name string) bool {
+		ours, _ := c.ReadFile(c.FromRoot(name), MaxFileSize)
+		theirs, _ := trusted.ReadFile(trusted.FromRoot(name), MaxFileSize)
+		return !bytes.Equal(ours, theirs)
+	})
 }
 
 // Trusted returns the config in whose checkout the files of Clusters, Repositories and PostRenderers are read.
@@ -70,19 +84,51 @@ func (c *Config) PolicyFor(cluster string) Policy {
 	return defaultPolicy()
 }
 
-func (c *Config) privilegedRepositories() map[string]Repository {
-	found := maps.Clone(c.Repositories)
-	maps.DeleteFunc(found, func(_ string, r Repository) bool { return !r.Privileged() })
+func (r Releases) withRulesOf(*Config) any { return r }
+
+func (Releases) rules() any { return nil }
+
+// withRulesOf keeps the entries that only name a URL, which grants nothing.
+func (r Repositories) withRulesOf(trusted *Config) any {
+	repositories := Repositories{}
+	for name, repository := range r {
+		repositories[name] = Repository{URL: repository.URL}
+	}
+	maps.Copy(repositories, trusted.Repositories.privileged())
+	return repositories
+}
+
+func (r Repositories) rules() any { return r.privileged() }
+
+func (r Repositories) privileged() Repositories {
+	found := Repositories{}
+	for name, repository := range r {
+		if repository.Privileged() {
+			found[name] = repository
+		}
+	}
 	return found
 }
 
-// sameFiles counts a file that neither checkout can read as the same in both.
-func (c *Config) sameFiles(other *Config, names []string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool {
-		ours, _ := c.ReadFile(c.FromRoot(name), MaxFileSize)
-		theirs, _ := other.ReadFile(other.FromRoot(name), MaxFileSize)
-		return !bytes.Equal(ours, theirs)
-	})
+func (r Repositories) files() (names []string) {
+	for _, repository := range r {
+		names = append(names, repository.files()...)
+	}
+	return names
+}
+
+func (c Clusters) files() (names []string) {
+	for _, cluster := range c {
+		names = append(names, nonEmpty(cluster.CAFile)...)
+	}
+	return names
+}
+
+func (p PostRenderers) files() (names []string) {
+	for _, renderer := range p {
+		names = append(names, renderer.Files()...)
+	}
+	return names
 }
 
 // Files returns the words of the command line that can be files in the repository.
@@ -93,7 +139,9 @@ func (p PostRenderer) Files() []string {
 	return p.Args
 }
 
-func (r Repository) files() []string { return nonEmpty(r.CAFile, r.CertFile, r.KeyFile) }
+func (r Repository) files() []string {
+	return nonEmpty(r.CAFile, r.CertFile, r.KeyFile, r.KnownHostsFile)
+}
 
 func (r Repository) secrets() []string {
 	return nonEmpty(r.UsernameSecret, r.PasswordSecret, r.CertSecret, r.KeySecret)

@@ -21,7 +21,7 @@ clusters: {prod: {context: prod}}
 repositories: {private: {url: "https://charts.example.com", username: ci, passwordSecret: TOKEN}}`)
 	pr := mustParse(t, powers)
 
-	assert.Equal(t, []string{"policy", "clusters", "repositories", "postRenderers", "schemaHosts", "public"}, pr.Trust(main))
+	assert.Equal(t, []string{"clusters", "policy", "repositories", "postRenderers", "schemaHosts", "public"}, pr.Trust(main))
 	assert.Equal(t, 1, pr.PolicyFor("prod").Approvals)
 	assert.Equal(t, main.Clusters, pr.Clusters)
 	assert.Equal(t, main.Repositories, pr.Repositories)

@@ -1,22 +1,21 @@
 package config
 
 import (
-	"fmt"
+	"errors"
+	"io/fs"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	helmyaml "sigs.k8s.io/yaml"
 )
 
 // Values returns a release's valuesFiles, values and set, merged as Helm merges them. The map
-// shares nothing with the config or with an earlier result.
+// shares nothing with the config or with an earlier result. Unless the release comes from Bind, an
+// input's expression stands in its place.
 func (c *Config) Values(r *Release) (map[string]any, error) {
 	values := map[string]any{}
-	for _, name := range r.ValuesFiles {
-		data, err := c.ReadFile(c.FromRoot(name), MaxFileSize)
-		if err != nil {
-			return nil, &Error{c.Path, r.Line, fmt.Sprintf("values file %v", err)}
-		}
-		file, err := ParseValues(c.FromRoot(name), data)
+	for i := range r.ValuesFiles {
+		file, _, err := c.valuesFile(r, i)
 		if err != nil {
 			return nil, err
 		}
@@ -29,15 +28,86 @@ func (c *Config) Values(r *Release) (map[string]any, error) {
 	return values, nil
 }
 
+// valuesFile reads one of a release's values files, and lists the inputs that it uses.
+func (c *Config) valuesFile(r *Release, i int) (values map[string]any, inputs []string, err error) {
+	file := r.ValuesFiles[i]
+	name := c.FromRoot(file.Path)
+	data, err := c.ReadFile(name, MaxFileSize)
+	if file.Optional && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, nil
+	} else if err != nil {
+		return nil, nil, r.Fault(item("valuesFiles", i), "values file %v", err)
+	}
+	if !file.Expand && !mayBeUnresolved().Match(data) {
+		values, err = ParseValues(name, data)
+		return values, nil, err
+	}
+	document, err := parseValuesDocument(name, data)
+	if err != nil || document == nil {
+		return nil, nil, err
+	}
+	f := &faults{}
+	if !file.Expand {
+		// Helm accepts a repeated key, so what the parser has against one is dropped.
+		f.checkValuesFile(parser{name, &faults{}}.document(document))
+		if values, err = ParseValues(name, data); len(f.list) > 0 {
+			return nil, nil, f.err()
+		}
+		return values, nil, err
+	}
+	e := &expander{scope: r.declared.scope, faults: f, budget: &budget{}, allowInputs: true}
+	expanded := e.expand(parser{name, f}.document(document))
+	f.checkValuesFile(expanded)
+	values, _ = f.helmValue(expanded).(map[string]any)
+	return values, expanded.inputNames(), f.err()
+}
+
+// Warnings returns what is suspect in a release's settings: an optional file that exists for none of
+// the releases that share its entry, as when its path is misspelled.
+func (c *Config) Warnings(r *Release) []*Error {
+	var warnings []*Error
+	for _, file := range r.optionalFiles() {
+		exists := func(other optionalFile) bool {
+			if other.entry != file.entry {
+				return false
+			}
+			_, err := c.Resolve(c.FromRoot(other.path))
+			return !errors.Is(err, fs.ErrNotExist)
+		}
+		has := func(other *Release) bool { return slices.ContainsFunc(other.optionalFiles(), exists) }
+		if !exists(file) && !slices.ContainsFunc(c.Releases, has) {
+			warnings = append(warnings, &Error{file.entry.file, file.entry.line,
+				file.entry.place() + ": this optional file exists for no release; for this one it would be " + c.FromRoot(file.path)})
+		}
+	}
+	return warnings
+}
+
+type optionalFile struct {
+	entry *origin
+	path  string
+}
+
+func (r *Release) optionalFiles() (files []optionalFile) {
+	for i, file := range r.ValuesFiles {
+		if file.Optional {
+			files = append(files, optionalFile{r.settings[item("valuesFiles", i)].origin, file.Path})
+		}
+	}
+	for i, file := range r.SecretFiles {
+		if file.Optional {
+			files = append(files, optionalFile{r.settings[item("secretFiles", i)].origin, file.Path})
+		}
+	}
+	return files
+}
+
 // ParseValues reads a values file with the parser that Helm uses, so numbers are float64 and
 // yes, no, on and off are booleans.
 func ParseValues(file string, data []byte) (map[string]any, error) {
-	document, err := parseYAML(file, data)
+	document, err := parseValuesDocument(file, data)
 	if err != nil || document == nil {
 		return nil, err
-	}
-	if document.Kind != yaml.MappingNode {
-		return nil, &Error{file, document.Line, "a values file holds a map of keys to values"}
 	}
 	var values map[string]any
 	if err := helmyaml.Unmarshal(data, &values); err != nil {
@@ -49,11 +119,28 @@ func ParseValues(file string, data []byte) (map[string]any, error) {
 	return values, nil
 }
 
-// helmValue reads a part of the config as Helm would read the same text in a values file.
-func (d *decoder) helmValue(n *yaml.Node, place string) any {
+func parseValuesDocument(file string, data []byte) (*yaml.Node, error) {
+	document, err := parseYAML(file, data)
+	if document != nil && document.Kind != yaml.MappingNode {
+		return nil, &Error{file, document.Line, "a values file holds a map of keys to values"}
+	}
+	return document, err
+}
+
+// marshal writes a node as a YAML document of its own.
+func (f *faults) marshal(n *node) []byte {
+	data, err := yaml.Marshal(n.toYAML())
+	if err != nil {
+		f.reject(n, "%v", err)
+	}
+	return data
+}
+
+// helmValue reads a node as Helm would read the same text in a values file.
+func (f *faults) helmValue(n *node) any {
 	var value any
-	if err := helmyaml.Unmarshal(d.text(n), &value); err != nil {
-		d.fail(place, "%s", syntaxError(d.file, err).Message)
+	if err := helmyaml.Unmarshal(f.marshal(n), &value); err != nil {
+		f.reject(n, "%s", syntaxError(n.file, err).Message)
 	}
 	return value
 }

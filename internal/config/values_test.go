@@ -44,7 +44,7 @@ func TestValuesFileFaults(t *testing.T) {
 	}
 	c := loadTree(t, map[string]string{"helmbot.yaml": release("valuesFiles: [gone.yaml]")})
 	_, err := c.Values(c.Releases[0])
-	require.ErrorContains(t, err, "helmbot.yaml:2: values file gone.yaml: no such file")
+	require.ErrorContains(t, err, "helmbot.yaml:5: values file gone.yaml: no such file")
 }
 
 func TestInlineValuesAreReadAsAValuesFile(t *testing.T) {

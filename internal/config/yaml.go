@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -17,8 +18,9 @@ const (
 )
 
 const (
-	nullTag  = "!!null"
-	mergeTag = "!!merge"
+	nullTag   = "!!null"
+	mergeTag  = "!!merge"
+	stringTag = "!!str"
 )
 
 // parseYAML returns the one document in data, or nil if there is none. The document is within the
@@ -31,7 +33,11 @@ func parseYAML(file string, data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(file, err)
+			fault := syntaxError(file, err)
+			if bytes.Contains(data, []byte(opening)) && strings.Contains(fault.Message, "did not find expected ','") {
+				fault.Message += "; inside [ ] or { }, put quotes round a string that holds " + opening
+			}
+			return nil, fault
 		case isNull(document.Content[0]):
 			continue
 		case root != nil:
@@ -85,78 +91,3 @@ func follow(n *yaml.Node) *yaml.Node {
 }
 
 func isNull(n *yaml.Node) bool { return follow(n).ShortTag() == nullTag }
-
-type entry struct{ key, value *yaml.Node }
-
-// entries lists a mapping's keys and values, with aliases followed and merge keys applied.
-func (d *decoder) entries(mapping *yaml.Node) []entry {
-	var own, merged []entry
-	seen := map[string]int{}
-	for i := 0; i < len(mapping.Content); i += 2 {
-		key, value := follow(mapping.Content[i]), follow(mapping.Content[i+1])
-		switch line, repeated := seen[key.Value]; {
-		case key.Kind != yaml.ScalarNode:
-			d.failAt(key.Line, "a key must be text; quote a value that starts with {{")
-		case key.ShortTag() == mergeTag:
-			merged = append(merged, d.merge(value)...)
-		case repeated:
-			d.failAt(key.Line, "key %q is already set on line %d", key.Value, line)
-		default:
-			seen[key.Value] = key.Line
-			own = append(own, entry{key, value})
-		}
-	}
-	for _, e := range merged {
-		if _, overridden := seen[e.key.Value]; !overridden {
-			seen[e.key.Value] = e.key.Line
-			own = append(own, e)
-		}
-	}
-	return own
-}
-
-func (d *decoder) merge(n *yaml.Node) []entry {
-	sources := []*yaml.Node{n}
-	if n.Kind == yaml.SequenceNode {
-		sources = n.Content
-	}
-	var merged []entry
-	for _, source := range sources {
-		if follow(source).Kind != yaml.MappingNode {
-			d.failAt(source.Line, "<< takes a map or a list of maps")
-			continue
-		}
-		merged = append(merged, d.entries(follow(source))...)
-	}
-	return merged
-}
-
-// text writes a part of the file as a YAML document of its own. Plain scalars stay plain and all
-// others are quoted, so that any parser gives them the types that it would give the original.
-func (d *decoder) text(n *yaml.Node) []byte {
-	data, err := yaml.Marshal(d.detach(n))
-	if err != nil {
-		d.failAt(n.Line, "%v", err)
-	}
-	return data
-}
-
-func (d *decoder) detach(n *yaml.Node) *yaml.Node {
-	n = follow(n)
-	out := &yaml.Node{Kind: n.Kind, Tag: n.Tag, Value: n.Value, Style: n.Style & yaml.TaggedStyle}
-	switch {
-	case n.Kind == yaml.MappingNode:
-		for _, e := range d.entries(n) {
-			out.Content = append(out.Content, d.detach(e.key), d.detach(e.value))
-		}
-	case n.Kind == yaml.SequenceNode:
-		for _, item := range n.Content {
-			out.Content = append(out.Content, d.detach(item))
-		}
-	case isNull(n):
-		out.Value = "null"
-	case n.Style&^yaml.TaggedStyle != 0:
-		out.Style |= yaml.DoubleQuotedStyle
-	}
-	return out
-}
