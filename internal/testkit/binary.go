@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 
 	"github.com/OWNER/helmbot/internal/testkit/uncached"
@@ -15,11 +14,10 @@ var binary = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv("HELMBOT_BIN"); path != "" {
 		return filepath.Abs(path)
 	}
-	module, err := exec.Command("go", "env", "GOMOD").Output()
+	root, err := moduleRoot()
 	if err != nil {
-		return "", fmt.Errorf("find the module: %w", err)
+		return "", err
 	}
-	root := filepath.Dir(strings.TrimSpace(string(module)))
 	path := filepath.Join(root, "bin", "helmbot")
 	build := exec.Command("go", "build", "-o", path, "./cmd/bot")
 	build.Dir = root

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/OWNER/helmbot/internal/testkit"
 	"github.com/OWNER/helmbot/internal/testkit/hub"
 )
 
@@ -52,7 +53,7 @@ func (w *world) finish() error {
 
 // shop returns the files of the usual repository: the releases db and api, of one chart.
 func (w *world) shop() (hub.Files, error) {
-	files, err := hub.ReadFiles("testdata/shop")
+	files, err := hub.ReadFiles(testkit.Testdata("shop"))
 	files["helmbot.yaml"] = strings.ReplaceAll(files["helmbot.yaml"], "NAMESPACE", w.name)
 	return files, err
 }

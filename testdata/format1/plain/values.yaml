@@ -1,0 +1,3 @@
+replicas: 2
+large: 1000000
+enabled: yes
