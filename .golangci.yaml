@@ -59,7 +59,7 @@ linters:
           deny: [*bot, *adopt, *git, *report, &apply {pkg: github.com/OWNER/helmbot/internal/apply}]
         helm:
           files: ["**/internal/helm/**"]
-          deny: [*bot, *adopt, *git, *report, *apply, &plan {pkg: github.com/OWNER/helmbot/internal/plan}]
+          deny: [*bot, *adopt, *report, *apply, &plan {pkg: github.com/OWNER/helmbot/internal/plan}]
         bottom:
           files: ["**/internal/diff/**", "**/internal/kube/**", "**/internal/github/**", "**/internal/git/**", "**/internal/config/**", "!$test"]
           deny:

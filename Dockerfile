@@ -11,7 +11,7 @@ RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH \
 
 FROM alpine:3.22
 # The mounted checkout belongs to another user, which git refuses unless told.
-RUN apk add --no-cache ca-certificates git \
+RUN apk add --no-cache ca-certificates git openssh-client \
     && adduser -D -u 65532 helmbot \
     && git config --system --add safe.directory '*'
 COPY --from=build /out/helmbot /usr/local/bin/helmbot

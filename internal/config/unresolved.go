@@ -1,6 +1,13 @@
 package config
 
-import "strings"
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
 
 // Other tools decrypt a value, or fetch it from a store, before Helm sees it. Passed on as it is, the
 // ciphertext or the reference would become the password.
@@ -42,4 +49,29 @@ func (f *faults) rejectUnresolved(values *node) {
 		}
 		return n == values || !n.isSOPS()
 	})
+}
+
+// CheckManifest returns an Error for a plain manifest that is not valid YAML, is beyond the limits, or
+// is encrypted with SOPS and is not meant for the operator that decrypts in the cluster.
+func CheckManifest(file string, data []byte) error {
+	limits := &expansion{file: file}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return syntaxError(file, err)
+		}
+		if err := limits.measure(&document, 0); err != nil {
+			return err
+		}
+		if !bytes.Contains(data, []byte(ciphertextPrefix)) {
+			continue
+		}
+		object := parser{file, &faults{}}.document(document.Content[0])
+		if kind := object.get("kind"); object.isSOPS() && (kind == nil || kind.text != "SopsSecret") {
+			return &Error{file, object.line, "this object is encrypted with SOPS, and its ciphertext would be deployed; " +
+				"make it a chart's template, with the values in secretFiles"}
+		}
+	}
 }

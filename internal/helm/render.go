@@ -89,6 +89,9 @@ func (r *Renderer) Render(ctx context.Context, in Input) (*Rendering, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.Chart.Verbatim != nil {
+		return out, r.assemble(ctx, out, r.Chart.Verbatim)
+	}
 	g := &generator{mode: in.Nondeterminism, start: r.Now}
 	funcs := g.allFuncs()
 	restore, inText := instrumentChart(out.chart, top["Values"].(chartutil.Values), in.Nondeterminism)

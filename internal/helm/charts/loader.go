@@ -26,9 +26,11 @@ type Loader struct {
 	cfg     *config.Config
 	fetcher *fetcher
 
-	local   memo.Map[string, *unit]
-	remote  memo.Map[request, *unit]
-	schemas memo.Map[*unit, *schema]
+	local     memo.Map[string, *unit]
+	remote    memo.Map[request, *unit]
+	git       memo.Map[gitRequest, gitChart]
+	manifests memo.Map[string, []*file]
+	schemas   memo.Map[*unit, *schema]
 	// commands runs post-renderers one at a time: such scripts often keep their input in a file of fixed name.
 	commands sync.Mutex
 }
@@ -48,6 +50,13 @@ func (l *Loader) SourceDigest(r *config.Release) (string, error) {
 	if IsRemote(r) {
 		return digest(releaseRequest(r).id(), strconv.FormatBool(r.DependencyUpdate)), nil
 	}
+	if len(r.Manifests) > 0 {
+		c, err := l.manifestsChart(r)
+		if err != nil {
+			return "", err
+		}
+		return c.Digest, nil
+	}
 	root, err := l.localTree(r)
 	if err != nil {
 		return "", err
@@ -61,9 +70,15 @@ type Pin struct{ Version, Digest string }
 
 // Load returns a release's chart with all its dependencies. A local chart ignores the pin.
 func (l *Loader) Load(ctx context.Context, r *config.Release, pin Pin) (*Chart, error) {
+	if len(r.Manifests) > 0 {
+		return l.manifestsChart(r)
+	}
 	var root *tree
+	var commit string
 	var err error
-	if IsRemote(r) {
+	if config.IsGit(r.Repository) {
+		root, commit, err = l.gitTree(ctx, r, pin)
+	} else if IsRemote(r) {
 		root, err = l.remoteTree(ctx, r, pin)
 	} else if root, err = l.localTree(r); err == nil {
 		err = l.checkLocal(r, root.unit)
@@ -81,6 +96,9 @@ func (l *Loader) Load(ctx context.Context, r *config.Release, pin Pin) (*Chart, 
 		Name: root.meta.Name, Version: root.meta.Version, AppVersion: root.meta.AppVersion,
 		Digest: root.digest(), Dir: root.dir, root: root, loader: l,
 	}
+	if commit != "" {
+		c.Version = versionAt(c.Version, commit)
+	}
 	if IsRemote(r) && pin.Digest != "" && pin.Digest != c.Digest {
 		return nil, fmt.Errorf("%w: the content of %s %s has changed at its source; plan again", ErrMoved, c.Name, c.Version)
 	}
@@ -94,6 +112,8 @@ type Chart struct {
 	Digest string
 	// Dir is the chart's directory from the repository's root; it is empty for an archive.
 	Dir string
+	// Verbatim holds the files of plain manifests, which stand for what templates would render. It is nil for a chart.
+	Verbatim map[string]string
 
 	root   *tree
 	loader *Loader
