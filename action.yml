@@ -8,7 +8,8 @@ inputs:
   mode:
     description: >-
       The job's share of the work. "plan" never writes to a cluster, "apply" handles only what does,
-      "all" does both, and "detect" only lists the clusters that need a job.
+      and "all" does both. "detect" lists the clusters that need a job, and "queue" gives a merge queue
+      its statuses; these two reach no cluster.
     default: all
   config:
     description: Path of the config, from the repository's root.
@@ -18,7 +19,10 @@ inputs:
   name:
     description: Suffix of the statuses' names, as in helmbot/plan/NAME. Defaults to the cluster.
   kubeconfig:
-    description: A kubeconfig's path, or its content. Defaults to KUBECONFIG, then ~/.kube/config.
+    description: >-
+      A kubeconfig's path, or its content. Left out, it is KUBECONFIG, then ~/.kube/config. An empty one
+      is an error. A cluster that logs in with oidc needs none.
+    default: (the runner's)
   token:
     description: Token for GitHub's API and for git.
     default: ${{ github.token }}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"os"
 	"path"
@@ -19,11 +20,14 @@ import (
 const workflowDir = ".github/workflows"
 
 type workflow struct {
+	On   yaml.Node `yaml:"on"`
 	Env  yaml.Node `yaml:"env"`
 	Jobs map[string]struct {
 		Env   yaml.Node   `yaml:"env"`
 		Steps []yaml.Node `yaml:"steps"`
 	} `yaml:"jobs"`
+
+	document yaml.Node
 }
 
 // A step is a workflow's step that runs helmbot.
@@ -39,6 +43,8 @@ type step struct {
 
 	file string
 	line int
+	// events are those that start the step's workflow.
+	events []string
 	// variables are the secrets' variables that reach the step.
 	variables []string
 }
@@ -48,19 +54,69 @@ var (
 	secretVariable = pattern(secret.Prefix + `\w+`)
 )
 
-// findSteps returns the steps that run helmbot on this config. Workflows that cannot be read are GitHub's to report.
-func findSteps(cfg *config.Config) (found []step) {
-	names, _ := fs.Glob(os.DirFS(cfg.Root), workflowDir+"/*.y*ml") // The pattern is valid.
-	for _, name := range names {
-		var w workflow
-		data, err := cfg.ReadFile(name, config.MaxFileSize)
-		if err != nil || config.CheckAliases(name, data) != nil || yaml.Unmarshal(data, &w) != nil {
-			continue
+// readWorkflows yields a checkout's workflows by path. Those that cannot be read are GitHub's to report.
+func readWorkflows(cfg *config.Config) iter.Seq2[string, workflow] {
+	return func(yield func(string, workflow) bool) {
+		names, _ := fs.Glob(os.DirFS(cfg.Root), workflowDir+"/*.y*ml") // The pattern is valid.
+		for _, name := range names {
+			var w workflow
+			data, err := cfg.ReadFile(name, config.MaxFileSize)
+			if err != nil || config.CheckAliases(name, data) != nil || yaml.Unmarshal(data, &w.document) != nil || w.document.Decode(&w) != nil {
+				continue
+			}
+			if !yield(name, w) {
+				return
+			}
 		}
+	}
+}
+
+// events returns the names of the events that start the workflow, in any of the three forms of "on".
+func (w workflow) events() []string {
+	var one string
+	var list []string
+	var table map[string]yaml.Node
+	switch {
+	case w.On.Decode(&one) == nil:
+		return []string{one}
+	case w.On.Decode(&list) == nil:
+		return list
+	}
+	_ = w.On.Decode(&table) // Anything else is GitHub's to report.
+	return slices.Sorted(maps.Keys(table))
+}
+
+// Workflows is what a checkout's workflows do for a config.
+type Workflows struct {
+	// Secrets are those that any workflow names, without their prefix.
+	Secrets map[string]bool
+	// RunHelmbot is true if a step runs helmbot on the config, and HearComments if a comment can start one.
+	RunHelmbot, HearComments bool
+}
+
+// ScanWorkflows reads the workflows in cfg.Root. It needs nothing of cfg but Root and Path.
+func ScanWorkflows(cfg *config.Config) Workflows {
+	found := Workflows{Secrets: map[string]bool{}}
+	for _, w := range readWorkflows(cfg) {
+		for _, variable := range variablesIn(&w.document) {
+			found.Secrets[strings.TrimPrefix(variable, secret.Prefix)] = true
+		}
+	}
+	for _, s := range findSteps(cfg) {
+		found.RunHelmbot = true
+		// A reusable workflow runs on its caller's events.
+		found.HearComments = found.HearComments || slices.Contains(s.events, "issue_comment") || slices.Contains(s.events, "workflow_call")
+	}
+	return found
+}
+
+// findSteps returns the steps that run helmbot on this config.
+func findSteps(cfg *config.Config) (found []step) {
+	for name, w := range readWorkflows(cfg) {
 		for _, job := range slices.Sorted(maps.Keys(w.Jobs)) {
 			variables := slices.Concat(variablesIn(&w.Env), variablesIn(new(w.Jobs[job].Env)))
 			for _, node := range w.Jobs[job].Steps {
-				s := step{file: name, line: node.Line}
+				s := step{file: name, line: node.Line, events: w.events()}
 				if node.Decode(&s) == nil && s.runsHelmbot(cfg.Path) {
 					s.variables = slices.Concat(variables, variablesIn(&node))
 					found = append(found, s)

@@ -1,4 +1,8 @@
-// Package bot handles GitHub events and chat commands, and decides who may do what.
+// Package bot handles GitHub events and chat commands.
+//
+// Each event has a file on_EVENT.go and each command a file command_VERB.go, with one handler. A handler
+// gathers facts, asks package access what is allowed, plans or applies, and returns a publish.Outcome.
+// Run publishes that once. The other files hold what several handlers need.
 package bot
 
 import (
@@ -9,10 +13,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/OWNER/helmbot/internal/bot/checkout"
+	"github.com/OWNER/helmbot/internal/bot/publish"
 	"github.com/OWNER/helmbot/internal/git"
 	"github.com/OWNER/helmbot/internal/github"
 	"github.com/OWNER/helmbot/internal/plan"
-	"github.com/OWNER/helmbot/internal/report"
 )
 
 // Mode is the share of the work that a job takes, so that only some jobs need deploy secrets.
@@ -24,6 +29,7 @@ const (
 	ModePlan   Mode = "plan"   // never writes to a cluster
 	ModeApply  Mode = "apply"  // handles only what does
 	ModeDetect Mode = "detect" // reaches no cluster; lists those that need a job
+	ModeQueue  Mode = "queue"  // reaches no cluster; gives a merge queue its statuses
 )
 
 // Options are a job's settings.
@@ -39,8 +45,8 @@ type Options struct {
 	Releases []string
 	// Commit, if set, is the only commit of the default branch that may be applied.
 	Commit string
-	// Deployments records each apply as a GitHub deployment.
-	Deployments bool
+	// RecordDeployments records each apply as a GitHub deployment.
+	RecordDeployments bool
 	// Planning is passed to the planner, with the config, the origin and the pins filled in.
 	Planning plan.Options
 	// TempDir is for the bot alone. The caller removes it.
@@ -50,116 +56,85 @@ type Options struct {
 // ErrFailed means that the job has failed, and has said why.
 var ErrFailed = errors.New("failed")
 
-// Bot handles one event.
-type Bot struct {
-	opts   Options
-	job    github.Job
-	runner *github.Runner
-	api    *github.Client
-
-	repo        *git.Repo
-	deployments deployments
-	outputs     outputs
-	// summarised is the size of the step summary so far.
-	summarised int
-}
-
 // Run handles the job's event. It reports every failure itself, and then returns ErrFailed.
-func Run(ctx context.Context, job github.Job, runner *github.Runner, api *github.Client, opts Options) error {
-	opts.Name = cmp.Or(opts.Name, opts.Cluster)
-	b := &Bot{opts: opts, job: job, runner: runner, api: api}
-	err := b.handle(ctx)
-	if err != nil && !errors.Is(err, ErrFailed) {
-		b.show(report.Page{Title: b.title("helmbot"), Problems: problems(err)})
-	}
-	if err := b.outputs.write(runner); err != nil {
-		b.warn(err)
-	}
-	b.finishDeployments(context.WithoutCancel(ctx))
+func Run(ctx context.Context, run github.Job, runner *github.Runner, api *github.Client, opts Options) error {
+	layout := publish.Layout{Job: run, Config: opts.Config, Cluster: opts.Cluster, Name: cmp.Or(opts.Name, opts.Cluster)}
+	j := &job{opts: opts, run: run, event: run.Event, api: api, layout: layout}
+	j.publisher = &publish.Publisher{Layout: layout, Runner: runner, API: api}
+	outcome, err := handle(ctx, j)
 	if err != nil {
+		outcome = publish.Outcome{Page: new(layout.Failure("", err))}
+	}
+	if !j.publisher.Publish(ctx, outcome) {
 		return ErrFailed
 	}
 	return nil
 }
 
-func (b *Bot) handle(ctx context.Context) error {
-	handler, why := b.route()
-	if handler == nil {
-		b.log("Nothing to do: %s.", why)
-		return nil
+// A handler does the work for one event. It returns an error only if it has nothing else to tell.
+type handler func(context.Context, *job) (publish.Outcome, error)
+
+func handle(ctx context.Context, j *job) (publish.Outcome, error) {
+	h, why := route(j)
+	if h == nil {
+		return publish.Nothing(why), nil
 	}
-	if b.job.Event.DefaultBranch == "" {
-		return fmt.Errorf("the %s event does not name the default branch", b.job.Event.Name)
+	if j.event.DefaultBranch == "" {
+		return publish.Outcome{}, fmt.Errorf("the %s event does not name the default branch", j.event.Name)
 	}
-	var err error
-	remote := git.Remote{URL: b.job.RepositoryURL(), Token: b.api.Token}
-	if b.repo, err = git.Open(ctx, filepath.Join(b.opts.TempDir, "repo"), remote, b.job.Workspace); err != nil {
-		return err
+	remote := git.Remote{URL: j.run.RepositoryURL(), Token: j.api.Token}
+	repo, err := git.Open(ctx, filepath.Join(j.opts.TempDir, "repo"), remote, j.run.Workspace)
+	if err != nil {
+		return publish.Outcome{}, err
 	}
-	if b.opts.Mode == ModeDetect {
-		return b.detect(ctx)
+	j.git = &checkout.Checkout{Repo: repo, Config: j.opts.Config, DefaultRef: j.defaultRef()}
+	if j.opts.Mode == ModeDetect {
+		h = detect
 	}
-	return handler(ctx)
+	return h(ctx, j)
 }
 
-type handler func(context.Context) error
-
 // route returns the event's handler, or why there is none.
-func (b *Bot) route() (h handler, why string) {
-	e := b.job.Event
+func route(j *job) (h handler, why string) {
+	e := j.event
+	if j.opts.Mode == ModeQueue && e.Name != github.EventMergeGroup {
+		return nil, "the mode queue is only for merge_group"
+	}
 	switch e.Name {
 	case github.EventComment:
-		return b.routeComment()
+		return routeComment(e, j.opts.Mode)
 	case github.EventPush:
-		if b.job.Ref != b.defaultRef() || e.After == "" {
+		if j.run.Ref != j.defaultRef() || e.After == "" {
 			return nil, "the push is not to the default branch"
 		}
-		return b.onPush, ""
+		return onPush, ""
 	case github.EventDispatch:
-		return b.onDispatch, ""
+		return onDispatch, ""
 	case github.EventPull, github.EventPullTarget:
-		h = b.routePull()
+		h = routePull(e)
 	case github.EventMergeGroup:
 		if e.Action == "checks_requested" {
-			h = b.onMergeGroup
+			h = onMergeGroup
 		}
 	case github.EventSchedule:
-		h = b.onSchedule
+		h = onSchedule
 	}
 	switch {
 	case h == nil:
 		return nil, "helmbot does not act on " + strings.TrimSpace(e.Name+" "+e.Action)
-	case b.opts.Mode == ModeApply:
+	case j.opts.Mode == ModeApply:
 		return nil, e.Name + " is for the job that plans"
 	}
 	return h, ""
 }
 
-func (b *Bot) routePull() handler {
-	switch e := b.job.Event; {
+func routePull(e github.Event) handler {
+	switch {
 	case e.Action == "opened", e.Action == "synchronize", e.Action == "reopened", e.Action == "ready_for_review",
 		e.Action == "edited" && e.Retargeted:
-		return b.onPull
+		return onPull
 	case e.Action == "closed" && !e.Pull.Merged:
-		return b.onClosed
+		return onClosed
 	}
 	return nil
 }
-
-func (b *Bot) defaultRef() string { return "refs/heads/" + b.job.Event.DefaultBranch }
-
-// branch is the default branch's name, as Markdown.
-func (b *Bot) branch() string { return report.Code(b.job.Event.DefaultBranch) }
-
-// title adds the job's name to a heading.
-func (b *Bot) title(heading string) string {
-	if b.opts.Name == "" {
-		return heading
-	}
-	return heading + " for " + report.Code(b.opts.Name)
-}
-
-// covers reports whether a cluster is this job's business.
-func (b *Bot) covers(cluster string) bool { return b.opts.Cluster == "" || b.opts.Cluster == cluster }
-
-func short(commit string) string { return fmt.Sprintf("%.7s", commit) }

@@ -32,7 +32,8 @@ var commitWord = regexp.MustCompile(`^[0-9a-f]{7,40}$`)
 func parseCommand(body string) (command, bool) {
 	var first string
 	for line := range strings.FieldsFuncSeq(body, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if first = line; strings.TrimSpace(line) != "" {
+		first = line
+		if strings.TrimSpace(line) != "" {
 			break
 		}
 	}

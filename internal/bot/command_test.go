@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/OWNER/helmbot/internal/bot/publish"
 )
 
 func TestCommandsAsPeopleTypeThem(t *testing.T) {
@@ -39,7 +41,7 @@ func FuzzParseCommand(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		for _, prefix := range []string{"> ", "```\n", "Text\n", marker{Kind: kindReply}.String() + "\n"} {
+		for _, prefix := range []string{"> ", "```\n", "Text\n", publish.Marker{Kind: publish.KindReply}.String() + "\n"} {
 			_, ok := parseCommand(prefix + body)
 			require.False(t, ok)
 		}

@@ -9,21 +9,26 @@ import (
 	"sync/atomic"
 
 	"github.com/OWNER/helmbot/internal/apply"
+	"github.com/OWNER/helmbot/internal/bot/access"
+	"github.com/OWNER/helmbot/internal/bot/publish"
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/result"
 )
 
-// goal is one attempt to make releases match a commit of the default branch.
+// goal says which releases to bring to a commit of the default branch, and on what terms.
 type goal struct {
 	releases []*config.Release
-	origin   plan.Origin
+	// pull is the pull request that was merged as the commit, or zero.
+	pull int
 	// reviewed is what the merged pull requests' plans showed.
-	reviewed marker
-	// named selects the releases that a person asked for by name.
-	named func(config.Key) bool
-	// required selects the releases that the event changed, given the planner of the commit.
-	required func(*plan.Planner) map[config.Key]bool
+	reviewed publish.Marker
+	// asked is what a person asked for by name.
+	asked selection
+	// changed, if set, selects the releases that the event changed, given the planner of the commit.
+	changed func(*plan.Planner) map[config.Key]bool
+	// promotes is true if the job's success tells the next cluster's job that this one runs the commit.
+	promotes bool
 	// reverting is the pull request whose holds do not count.
 	reverting int
 }
@@ -31,37 +36,63 @@ type goal struct {
 // errOvertaken means that a job which is tied to one commit must leave the work to a later run.
 var errOvertaken = errors.New("left to the newer run")
 
-// converged is how converge ended.
+// converged is how converge ended. It can have both a result, from an earlier round, and an error.
 type converged struct {
-	commit  string
-	config  *config.Config
+	err    error
+	commit string
+	// planner and result are nil if nothing was planned.
 	planner *plan.Planner
 	result  *result.Plan
 	// notes tell of held releases that were left alone.
 	notes []string
 	// overtaken is true when the branch moved before every release was applied.
 	overtaken bool
+	aftermath
 }
 
 // converge applies the default branch's tip, and starts over when the tip moves, so that no late
 // job deploys an old commit. aim is called with each tip. In ModePlan it only plans.
-func (b *Bot) converge(ctx context.Context, aim func(commit string, cfg *config.Config) (goal, error)) (*converged, error) {
+func converge(ctx context.Context, j *job, aim func(commit string, cfg *config.Config) (goal, error)) converged {
 	const rounds = 5
-	var last *converged
-	for range rounds {
-		c, err := b.attempt(ctx, aim)
-		if err != nil {
-			return last, err
-		}
-		if last != nil {
-			keepApplied(c.result, last.result)
-		}
-		if last = c; !c.overtaken {
+	c := attempt(ctx, j, aim)
+	for round := 1; c.overtaken && round < rounds; round++ {
+		j.publisher.Log("The default branch has moved; going on with its new tip.")
+		next := attempt(ctx, j, aim)
+		if next.err != nil {
+			c.err = next.err
 			break
 		}
-		b.log("The default branch has moved; going on with its new tip.")
+		keepApplied(next.result, c.result)
+		next.statuses = append(next.statuses, c.statuses...)
+		next.warnings = append(next.warnings, c.warnings...)
+		c = next
 	}
-	return last, nil
+	return c
+}
+
+// outcome lays out what converge did.
+func (c converged) outcome(j *job) publish.Outcome {
+	page := j.layout.Page("Helm apply", c.result)
+	if j.opts.Mode == ModePlan {
+		page.Title = j.layout.Title("Helm plan")
+	}
+	page.Problems = publish.Problems(c.err)
+	page.Notes = c.notes
+	if c.result != nil {
+		page.Context = fmt.Sprintf("Branch %s at %s.", j.layout.Branch(), publish.Short(c.commit))
+	}
+	return publish.Outcome{
+		Page: &page, Statuses: c.statuses, Warnings: c.warnings, Delivery: publish.BestEffort,
+		Outputs: publish.Outputs{Plan: c.result, Commit: c.commit},
+	}
+}
+
+// nothing is the outcome where the error only means that the work is another job's. It still passes the
+// commit on: an empty one would let the next cluster's job apply whatever the tip is by then.
+func (c converged) nothing() publish.Outcome {
+	o := publish.Nothing(c.err.Error())
+	o.Outputs.Commit = c.commit
+	return o
 }
 
 // keepApplied keeps the report of what an earlier round applied and a later one found unchanged.
@@ -78,26 +109,28 @@ func keepApplied(later, earlier *result.Plan) {
 	}
 }
 
-func (b *Bot) attempt(ctx context.Context, aim func(string, *config.Config) (goal, error)) (*converged, error) {
-	commit, cfg, err := b.loadTip(ctx)
+func attempt(ctx context.Context, j *job, aim func(string, *config.Config) (goal, error)) converged {
+	commit, cfg, err := j.git.Tip(ctx)
 	if err != nil {
-		return nil, err
+		return converged{err: err}
 	}
-	if b.opts.Commit != "" && b.opts.Commit != commit {
-		return nil, fmt.Errorf("%w: the default branch has moved from %s to %s", errOvertaken, short(b.opts.Commit), short(commit))
+	if tied := j.opts.Commit; tied != "" && tied != commit {
+		err = fmt.Errorf("%w: the default branch has moved from %s to %s", errOvertaken, publish.Short(tied), publish.Short(commit))
+		return converged{commit: tied, err: err}
 	}
-	b.outputs.commit = commit
 	g, err := aim(commit, cfg)
 	if err != nil {
-		return nil, err
+		return converged{commit: commit, err: err}
 	}
-	g.origin.Commit = commit
-	c, err := b.planGoal(ctx, cfg, g)
-	if err != nil || b.opts.Mode == ModePlan {
-		return c, err
+	c, err := planGoal(ctx, j, j.planning(cfg, plan.Origin{Commit: commit, PR: g.pull}), g)
+	if err != nil {
+		return converged{commit: commit, err: err}
+	}
+	if j.opts.Mode == ModePlan {
+		return c
 	}
 	var overtaken atomic.Bool
-	tip := latest[string]{read: func(ctx context.Context) (string, error) { return b.repo.Tip(ctx, b.defaultRef()) }}
+	tip := latest[string]{read: func(ctx context.Context) (string, error) { return j.git.Repo.Tip(ctx, j.defaultRef()) }}
 	gate := func(ctx context.Context, r *result.Release) error {
 		if now, err := tip.get(ctx); err != nil {
 			return err
@@ -105,48 +138,49 @@ func (b *Bot) attempt(ctx context.Context, aim func(string, *config.Config) (goa
 			overtaken.Store(true)
 			return errors.New("the default branch keeps moving; the job of its newest commit will apply this")
 		}
-		return b.admit(ctx, g, r)
+		return admit(ctx, j, g, r)
 	}
-	c.result = b.deploy(ctx, c.planner, c.result, commit, apply.Options{Gate: gate})
+	c.result, c.aftermath = deploy(ctx, j, c.planner, c.result, apply.Options{Gate: gate})
 	c.overtaken = overtaken.Load()
-	return c, nil
+	return c
 }
 
 // planGoal plans a goal with the reviewed versions of its remote charts.
-func (b *Bot) planGoal(ctx context.Context, cfg *config.Config, g goal) (c *converged, err error) {
-	opts := b.planning(cfg, g.origin)
-	opts.Pins = b.pins(ctx, cfg, g.reviewed)
-	c = &converged{commit: g.origin.Commit, config: cfg, planner: plan.New(opts)}
-	if c.result, c.notes, err = b.planAroundHolds(ctx, c.planner, g); err != nil {
-		return nil, err
+func planGoal(ctx context.Context, j *job, opts plan.Options, g goal) (c converged, err error) {
+	opts.Pins = pins(ctx, j, opts.Config, g.reviewed)
+	c = converged{commit: opts.Origin.Commit, planner: plan.New(opts)}
+	if c.result, c.notes, err = planAroundHolds(ctx, j, c.planner, g); err != nil {
+		return c, err
 	}
-	more, err := b.earlierPins(ctx, c.planner, c.result)
+	more, err := earlierPins(ctx, j, c.planner, c.result)
 	if err != nil || len(more) == 0 {
 		return c, err
 	}
 	maps.Copy(more, opts.Pins)
 	opts.Pins = more
 	c.planner = plan.New(opts)
-	c.result, c.notes, err = b.planAroundHolds(ctx, c.planner, g)
+	c.result, c.notes, err = planAroundHolds(ctx, j, c.planner, g)
 	return c, err
 }
 
 // planAroundHolds plans a goal without the releases that differ only because an open pull request
-// has applied them. A held release that the goal must change stays in, to be refused.
-func (b *Bot) planAroundHolds(ctx context.Context, planner *plan.Planner, g goal) (*result.Plan, []string, error) {
+// has applied them, and returns notes on those. A held release that the goal must change stays in, to
+// be refused.
+func planAroundHolds(ctx context.Context, j *job, planner *plan.Planner, g goal) (*result.Plan, []string, error) {
 	planned := planner.Plan(ctx, g.releases)
-	holders, err := b.holders(ctx, planned.Releases, g.reverting)
-	held := planned.Only(func(r *result.Release) bool { return holders[heldBy(r)] && outstanding(r) })
+	holders, err := j.holders(ctx, planned.Releases, g.reverting)
+	held := planned.Only(holders.Block)
 	if err != nil || len(held.Releases) == 0 {
 		return planned, nil, err
 	}
-	var required map[config.Key]bool
-	if g.required != nil {
-		required = g.required(planner)
+	var changed map[config.Key]bool
+	if g.changed != nil {
+		changed = g.changed(planner)
 	}
+	behind := behindTip(ctx, j, planner.Origin.Commit)
 	spared := held.Only(func(r *result.Release) bool {
 		rotated := slices.ContainsFunc(r.Secrets, func(s result.Secret) bool { return s.State == result.SecretRotated })
-		return !required[r.Key()] && !g.named(r.Key()) && !rotated
+		return !changed[r.Key()] && !g.asked.named(r.Key()) && !rotated && !(g.promotes && behind(r))
 	})
 	if len(spared.Releases) == 0 {
 		return planned, nil, nil
@@ -155,40 +189,41 @@ func (b *Bot) planAroundHolds(ctx context.Context, planner *plan.Planner, g goal
 	rest := slices.DeleteFunc(slices.Clone(g.releases), func(r *config.Release) bool {
 		return slices.ContainsFunc(spared.Releases, func(s *result.Release) bool { return s.Key() == r.Key() })
 	})
-	return planner.Plan(ctx, rest), holdNotes(spared, holders), nil
+	return planner.Plan(ctx, rest), publish.HoldNotes(spared, holders), nil
+}
+
+// behindTip returns a test of whether a held release lacks a change that an earlier merge made to it. A job
+// that passed over such a release would succeed, and so promote a change that this cluster has never run.
+//
+// The release is up to date if the holder's commit, merged into the tip, gives the inputs that are deployed.
+func behindTip(ctx context.Context, j *job, tip string) func(*result.Release) bool {
+	merges := map[string]*plan.Planner{}
+	return func(r *result.Release) bool {
+		reader, tried := merges[r.Deployed.Commit]
+		if !tried {
+			if p, err := j.git.Propose(ctx, tip, r.Deployed.Commit); err == nil {
+				reader = j.reader(p.Config)
+			}
+			merges[r.Deployed.Commit] = reader
+		}
+		if reader == nil || reader.Config.Release(r.Key()) == nil {
+			return true
+		}
+		wanted := reader.Config.Release(r.Key())
+		digest, err := reader.InputDigest(wanted)
+		return wanted.State != config.StateAbsent && (err != nil || digest != r.Deployed.InputDigest)
+	}
 }
 
 // admit decides, under a release's lock, whether a goal may change it.
-func (b *Bot) admit(ctx context.Context, g goal, r *result.Release) error {
-	holders, err := b.holders(ctx, []*result.Release{r}, g.reverting)
-	switch {
-	case err != nil:
+func admit(ctx context.Context, j *job, g goal, r *result.Release) error {
+	holders, err := j.holders(ctx, []*result.Release{r}, g.reverting)
+	if err != nil {
 		return err
-	case holders[heldBy(r)]:
-		return fmt.Errorf("it is held by pull request #%d, which applied it before merging; "+
-			"merge or close that, or comment `/unlock` there, then run this job again", heldBy(r))
-	case g.reverting != 0 && r.Action == result.Uninstall:
-		return errors.New("the default branch has it as absent, and `/revert` uninstalls nothing")
-	case !g.named(r.Key()) && b.undoesUnseenChange(g, r):
-		return fmt.Errorf("a person changed it (revision %d) and no reviewed plan showed that being undone; "+
-			"to deploy it anyway, run the workflow by hand with `releases: %s`", r.Deployed.Revision, r.Key())
 	}
-	return nil
-}
-
-// undoesUnseenChange reports whether applying r would overwrite a person's change that nobody has agreed to lose.
-func (b *Bot) undoesUnseenChange(g goal, r *result.Release) bool {
-	if r.Deployed == nil {
-		return false
+	run := access.BranchRun{Holders: holders, Named: g.asked.named(r.Key()), Reverting: g.reverting != 0, Drift: j.opts.Planning.Drift}
+	if g.reviewed.Lists(r.Key()) {
+		run.Reviewed = new(g.reviewed.Releases[r.Key().String()].Reviewed())
 	}
-	was, reviewed := g.reviewed.Releases[r.Key().String()]
-	switch {
-	case reviewed && was.ID != "" && was.Revision == r.Deployed.Revision:
-		return false
-	case r.Deployed.InputDigest == "": // An adoption.
-		return reviewed
-	case b.opts.Planning.Drift && r.InputDigest == r.Deployed.InputDigest:
-		return false
-	}
-	return r.Deployed.ChangedOutside
+	return access.MayConverge(run, r)
 }

@@ -7,72 +7,56 @@ import (
 	"sync/atomic"
 
 	"github.com/OWNER/helmbot/internal/apply"
+	"github.com/OWNER/helmbot/internal/bot/publish"
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/github"
 	"github.com/OWNER/helmbot/internal/plan"
-	"github.com/OWNER/helmbot/internal/report"
 	"github.com/OWNER/helmbot/internal/result"
 )
 
-// deploy applies a plan. opts has a Gate, and deploy fills in the holder and the progress.
-func (b *Bot) deploy(ctx context.Context, planner *plan.Planner, planned *result.Plan, commit string, opts apply.Options) *result.Plan {
+// aftermath is what an apply leaves to publish, beside its result.
+type aftermath struct {
+	statuses []publish.Status
+	warnings []error
+}
+
+// deploy applies a plan. opts must have a Gate; deploy fills in the holder and the progress.
+func deploy(ctx context.Context, j *job, planner *plan.Planner, planned *result.Plan, opts apply.Options) (*result.Plan, aftermath) {
+	records := publish.NewDeploymentRecords(j.publisher, planner.Origin.Commit)
 	gate := opts.Gate
-	opts.Holder = fmt.Sprintf("%s (job %s)", b.job.RunURL, b.job.Name)
-	opts.Progress = func(key config.Key, message string) { b.log("%s: %s", key, message) }
+	opts.Holder = fmt.Sprintf("%s (job %s)", j.run.RunURL, j.run.Name)
+	opts.Progress = func(key config.Key, message string) { j.publisher.Log("%s: %s", key, message) }
 	opts.Gate = func(ctx context.Context, r *result.Release) error {
-		if err := gate(ctx, r); err != nil {
-			return err
+		err := gate(ctx, r)
+		if err == nil && j.opts.RecordDeployments {
+			records.Start(ctx, r.Cluster)
 		}
-		b.startDeployment(ctx, commit, r.Cluster)
-		return nil
+		return err
 	}
 	applied := apply.Run(ctx, planner, planned, opts)
-	for _, d := range b.deployments.started {
-		if d.commit == commit {
-			d.result = applied.Only(func(r *result.Release) bool { return r.Cluster == d.cluster })
+	ctx = context.WithoutCancel(ctx)
+	warnings := records.Finish(ctx, applied)
+	statuses, err := displaced(ctx, j, applied, planner.Origin.PR)
+	return applied, aftermath{statuses, append(warnings, err)}
+}
+
+// displaced withdraws helmbot/apply from the open pull requests, other than self, whose releases an apply has replaced.
+func displaced(ctx context.Context, j *job, applied *result.Plan, self int) ([]publish.Status, error) {
+	var numbers []int
+	for _, r := range applied.Releases {
+		if r.Result == result.Applied && r.Deployed != nil && r.Deployed.PR != 0 && r.Deployed.PR != self {
+			numbers = append(numbers, r.Deployed.PR)
 		}
 	}
-	return applied
-}
-
-// deployments are GitHub's records of this job's applies, one for each commit and cluster.
-type deployments struct {
-	mu      sync.Mutex
-	started []*deployment
-}
-
-type deployment struct {
-	commit, cluster string
-	id              int64
-	err             error
-	result          *result.Plan
-}
-
-// startDeployment records a deploy just before its first write, so that a refused one leaves no record.
-func (b *Bot) startDeployment(ctx context.Context, commit, cluster string) {
-	if !b.opts.Deployments {
-		return
+	open, err := j.api.StillOpen(ctx, numbers)
+	var statuses []publish.Status
+	for _, pull := range open {
+		statuses = append(statuses, publish.Status{
+			Commit: pull.Head, Context: j.layout.Context(publish.StatusApply), State: github.Pending,
+			Description: "replaced by a later apply", Withdraw: true,
+		})
 	}
-	b.deployments.mu.Lock()
-	defer b.deployments.mu.Unlock()
-	for _, d := range b.deployments.started {
-		if d.commit == commit && d.cluster == cluster {
-			return
-		}
-	}
-	d := &deployment{commit: commit, cluster: cluster}
-	b.deployments.started = append(b.deployments.started, d)
-	if d.id, d.err = b.api.StartDeployment(ctx, commit, cluster, "Helm releases of "+b.opts.Config); d.err == nil {
-		d.err = b.api.SetDeploymentStatus(ctx, d.id, github.Status{State: github.InProgress, Description: "applying", URL: b.job.RunURL})
-	}
-}
-
-func (b *Bot) finishDeployments(ctx context.Context) {
-	for _, d := range b.deployments.started {
-		if b.warn(d.err); d.id != 0 {
-			b.warn(b.api.SetDeploymentStatus(ctx, d.id, statusOf("", report.Page{Plan: d.result}, b.job.RunURL)))
-		}
-	}
+	return statuses, err
 }
 
 // latest reads something that must be current once a lock is held. Releases that get their locks

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/OWNER/helmbot/internal/bot/access"
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/report"
 )
@@ -25,8 +26,8 @@ func (s selection) sweeps(cluster string) bool {
 func (s selection) includes(key config.Key) bool { return s.named(key) || s.sweeps(key.Cluster) }
 
 // pick resolves names among a config's releases and clusters, and some releases outside it. A
-// release wins over a cluster of the same name.
-func (b *Bot) pick(names []string, cfg *config.Config, outside []config.Key) (selection, error) {
+// release wins over a cluster of the same name. The error is errElsewhere if the job covers none of them.
+func pick(names []string, cfg *config.Config, outside []config.Key, covers func(cluster string) bool) (selection, error) {
 	known := slices.Clone(outside)
 	for _, r := range cfg.Releases {
 		known = append(known, r.Key())
@@ -39,14 +40,15 @@ func (b *Bot) pick(names []string, cfg *config.Config, outside []config.Key) (se
 		case slices.ContainsFunc(known, func(key config.Key) bool { return key.Matches(word) }):
 			s.releases = append(s.releases, word)
 		case isCluster:
-			s.clusters, here = append(s.clusters, word), here || b.covers(word)
+			s.clusters = append(s.clusters, word)
+			here = here || covers(word)
 		default:
 			_, err := cfg.Select([]string{word}, nil, "")
-			return s, refuse("Unknown name: %s\n\nOnly names of releases and clusters may follow the command; put other text on the next line.",
+			return s, access.Refuse("Unknown name: %s\n\nOnly names of releases and clusters may follow the command; put other text on the next line.",
 				report.Prose(err.Error()))
 		}
 	}
-	if !here && !slices.ContainsFunc(known, func(key config.Key) bool { return s.named(key) && b.covers(key.Cluster) }) {
+	if !here && !slices.ContainsFunc(known, func(key config.Key) bool { return s.named(key) && covers(key.Cluster) }) {
 		return s, errElsewhere
 	}
 	return s, nil

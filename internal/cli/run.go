@@ -16,6 +16,7 @@ import (
 
 	"github.com/OWNER/helmbot/internal/bot"
 	"github.com/OWNER/helmbot/internal/github"
+	"github.com/OWNER/helmbot/internal/kube"
 	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/report"
 )
@@ -59,16 +60,23 @@ func runJob(ctx context.Context, a *app, runner *github.Runner, job github.Job) 
 		return err
 	}
 	defer func() { _ = os.RemoveAll(opts.TempDir) }()
-	if content := opts.Planning.Kubeconfig; strings.Contains(content, "\n") || strings.HasPrefix(content, "{") {
-		opts.Planning.Kubeconfig = filepath.Join(opts.TempDir, "kubeconfig")
-		if err := os.WriteFile(opts.Planning.Kubeconfig, []byte(content), 0o600); err != nil {
-			return err
-		}
-	} else if _, err := os.Stat(content); content != "" && err != nil {
-		// Not quoted: it may be an encoded kubeconfig.
-		return errors.New("the input kubeconfig is neither the path of a file nor a kubeconfig's plain text")
+	if opts.Planning.Kubeconfig, err = kubeconfigPath(opts.Planning.Kubeconfig, opts.TempDir); err != nil {
+		return err
 	}
 	return bot.Run(ctx, job, runner, api, opts)
+}
+
+// kubeconfigPath turns the input kubeconfig, which is a path or a file's content, into a path.
+func kubeconfigPath(input, dir string) (string, error) {
+	if strings.Contains(input, "\n") || strings.HasPrefix(input, "{") {
+		path := filepath.Join(dir, "kubeconfig")
+		return path, os.WriteFile(path, []byte(input), 0o600)
+	}
+	if _, err := os.Stat(input); input != "" && input != kube.EmptyKubeconfig && err != nil {
+		// Not quoted: it may be an encoded kubeconfig.
+		return "", errors.New("the input kubeconfig is neither the path of a file nor a kubeconfig's plain text")
+	}
+	return input, nil
 }
 
 // inputs reads the action's inputs and collects what is wrong with them.
@@ -83,6 +91,22 @@ func (in *inputs) take(name string) string {
 	value := in.runner.Input(name)
 	in.errs = append(in.errs, os.Unsetenv("INPUT_"+name))
 	return value
+}
+
+// notGiven is action.yml's default for the input kubeconfig. It tells a workflow that leaves the input out
+// from one that passes a secret which does not exist, and which GitHub turns into an empty string.
+const notGiven = "(the runner's)"
+
+func (in *inputs) kubeconfig(flag string) string {
+	_, given := os.LookupEnv("INPUT_KUBECONFIG")
+	switch value := in.take("kubeconfig"); {
+	case !given || value == notGiven:
+		return flag
+	case value == "":
+		return cmp.Or(flag, kube.EmptyKubeconfig)
+	default:
+		return value
+	}
 }
 
 func (in *inputs) boolean(name string, fallback bool) bool {
@@ -119,24 +143,24 @@ func (in *inputs) credentials(job github.Job) github.Credentials {
 
 func (in *inputs) options(a *app) bot.Options {
 	opts := bot.Options{
-		Config:      path.Clean(filepath.ToSlash(cmp.Or(in.take("config"), a.flags.file))),
-		Cluster:     cmp.Or(in.take("cluster"), a.flags.cluster),
-		Name:        in.take("name"),
-		Mode:        bot.Mode(cmp.Or(in.take("mode"), string(bot.ModeAll))),
-		Releases:    strings.Fields(strings.ReplaceAll(in.take("releases"), ",", " ")),
-		Commit:      in.take("commit"),
-		Deployments: in.boolean("deployments", true),
+		Config:            path.Clean(filepath.ToSlash(cmp.Or(in.take("config"), a.flags.file))),
+		Cluster:           cmp.Or(in.take("cluster"), a.flags.cluster),
+		Name:              in.take("name"),
+		Mode:              bot.Mode(cmp.Or(in.take("mode"), string(bot.ModeAll))),
+		Releases:          strings.Fields(strings.ReplaceAll(in.take("releases"), ",", " ")),
+		Commit:            in.take("commit"),
+		RecordDeployments: in.boolean("deployments", true),
 		Planning: plan.Options{
 			Secrets:      a.secrets,
-			Kubeconfig:   cmp.Or(in.take("kubeconfig"), a.flags.kubeconfig),
+			Kubeconfig:   in.kubeconfig(a.flags.kubeconfig),
 			CacheDir:     cmp.Or(in.take("cache-dir"), a.flags.cacheDir),
 			Drift:        in.boolean("drift", a.flags.drift),
 			UpdateCharts: in.boolean("update-charts", a.flags.updateCharts),
 			Concurrency:  in.number("concurrency", a.flags.concurrency),
 		},
 	}
-	if !slices.Contains([]bot.Mode{bot.ModeAll, bot.ModePlan, bot.ModeApply, bot.ModeDetect}, opts.Mode) {
-		in.errs = append(in.errs, fmt.Errorf("the input mode is %q; it must be all, plan, apply or detect", opts.Mode))
+	if !slices.Contains([]bot.Mode{bot.ModeAll, bot.ModePlan, bot.ModeApply, bot.ModeDetect, bot.ModeQueue}, opts.Mode) {
+		in.errs = append(in.errs, fmt.Errorf("the input mode is %q; it must be all, plan, apply, detect or queue", opts.Mode))
 	}
 	if !filepath.IsLocal(opts.Config) {
 		in.errs = append(in.errs, fmt.Errorf("the config %q must be a path from the repository's root", opts.Config))

@@ -71,7 +71,7 @@ func (a *app) connect(ctx context.Context) error {
 		return nil
 	}
 	c := a.client
-	found, _, err := c.rest(a.apps).Apps.FindRepositoryInstallation(ctx, c.owner, c.repo)
+	found, _, err := restClient(c.apiURL, a.apps).Apps.FindRepositoryInstallation(ctx, c.owner, c.repo)
 	if statusCode(err) == http.StatusNotFound {
 		return fmt.Errorf("it is not installed on %s/%s", c.owner, c.repo)
 	} else if err != nil {

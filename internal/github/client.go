@@ -2,6 +2,7 @@
 package github
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -43,7 +44,7 @@ func NewClient(apiURL, repository string, creds Credentials, log Log) (*Client, 
 	}
 	c := &Client{owner: owner, repo: repo, apiURL: base, token: creds.Token, login: creds.Login}
 	network := buffering(http.DefaultTransport)
-	c.api = c.rest(retrying(c.authenticating(network), log))
+	c.api = restClient(base, retrying(c.authenticating(network), log))
 	switch {
 	case creds.AppID != 0:
 		c.app, err = newApp(c, retrying(network, log), creds, log.Mask)
@@ -56,9 +57,9 @@ func NewClient(apiURL, repository string, creds Credentials, log Log) (*Client, 
 	return c, nil
 }
 
-func (c *Client) rest(transport http.RoundTripper) *github.Client {
+func restClient(base *url.URL, transport http.RoundTripper) *github.Client {
 	api := github.NewClient(&http.Client{Transport: transport})
-	api.BaseURL, api.UserAgent = c.apiURL, "helmbot"
+	api.BaseURL, api.UserAgent = base, "helmbot"
 	return api
 }
 
@@ -105,4 +106,21 @@ func all[T any](list func(github.ListOptions) ([]T, *github.Response, error)) ([
 			return items, nil
 		}
 	}
+}
+
+// list collects every page of a list that go-github has no call for, or cannot read in full. path is
+// from the repository's address.
+func list[T any](ctx context.Context, c *Client, path string) ([]T, error) {
+	return all(func(page github.ListOptions) (items []T, _ *github.Response, _ error) {
+		resp, err := get(ctx, c, fmt.Sprintf("%s?per_page=%d&page=%d", path, page.PerPage, max(page.Page, 1)), &items)
+		return items, resp, err
+	})
+}
+
+func get[T any](ctx context.Context, c *Client, path string, answer *T) (*github.Response, error) {
+	req, err := c.api.NewRequest(http.MethodGet, fmt.Sprintf("repos/%s/%s/%s", c.owner, c.repo, path), nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.api.Do(ctx, req, answer)
 }

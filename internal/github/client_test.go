@@ -195,7 +195,8 @@ func TestRolesAndReviews(t *testing.T) {
 	}
 	reviews, err := c.Reviews(t.Context(), 1)
 	require.NoError(t, err)
-	assert.Equal(t, []Review{{"a", true, h.Tip("topic")}, {"b", false, h.Tip("topic")}}, reviews)
+	submitted := h.State().Reviews
+	assert.Equal(t, []Review{{"a", true, h.Tip("topic"), submitted[0].Submitted}, {"b", false, h.Tip("topic"), submitted[3].Submitted}}, reviews)
 }
 
 func TestMergedAsFindsAPullRequestMergedLongAgo(t *testing.T) {

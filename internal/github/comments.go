@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,15 @@ func (c *Client) OwnComments(ctx context.Context, number int) ([]*Comment, error
 		}
 	}
 	return own, failure(err, "list comments", "pull-requests: read")
+}
+
+// Comment returns a comment as it is now, or nil if it has been deleted.
+func (c *Client) Comment(ctx context.Context, id int64) (*Comment, error) {
+	comment, _, err := c.api.Issues.GetComment(ctx, c.owner, c.repo, id)
+	if statusCode(err) == http.StatusNotFound {
+		return nil, nil
+	}
+	return newComment(comment), failure(err, "read the comment", "pull-requests: read")
 }
 
 // AddComment writes a new comment, exactly once. The body's first line must tell it from the

@@ -3,6 +3,8 @@ package github
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/google/go-github/v60/github"
@@ -34,6 +36,8 @@ type Event struct {
 	Before, After string
 	// Commits are those of a push, oldest first.
 	Commits []string
+	// Merges are the pull requests that the pushed commits' messages claim to merge.
+	Merges []int
 }
 
 // payload is the part of all handled events that matters.
@@ -50,7 +54,8 @@ type payload struct {
 	Before      string               `json:"before"`
 	After       string               `json:"after"`
 	Commits     []struct {
-		ID string `json:"id"`
+		ID      string `json:"id"`
+		Message string `json:"message"`
 	} `json:"commits"`
 }
 
@@ -91,6 +96,9 @@ func (e *Event) fill(p payload) (missing string) {
 		e.Before, e.After = commitID(p.Before), commitID(p.After)
 		for _, commit := range p.Commits {
 			e.Commits = append(e.Commits, commit.ID)
+			if number := mergedBy(commit.Message); number != 0 {
+				e.Merges = append(e.Merges, number)
+			}
 		}
 	case EventMergeGroup:
 		if e.Before, e.After = p.MergeGroup.GetBaseSHA(), p.MergeGroup.GetHeadSHA(); e.Before == "" || e.After == "" {
@@ -106,4 +114,17 @@ func commitID(s string) string {
 		return ""
 	}
 	return s
+}
+
+var mergeSubject = regexp.MustCompile(`^Merge pull request #(\d+)\b|\(#(\d+)\)$`)
+
+// mergedBy returns the pull request that GitHub's subject for a merge or a squash names, or zero.
+func mergedBy(message string) int {
+	subject, _, _ := strings.Cut(message, "\n")
+	match := mergeSubject.FindStringSubmatch(strings.TrimSpace(subject))
+	if match == nil {
+		return 0
+	}
+	number, _ := strconv.Atoi(match[1] + match[2]) // One that is too long names no pull request either way.
+	return number
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"time"
 
 	"github.com/google/go-github/v60/github"
 )
@@ -18,8 +20,8 @@ type Pull struct {
 	Fork bool
 	// Mergeable is true when GitHub would let it merge, and false also while GitHub does not know.
 	Mergeable bool
-	// Head is a commit and Base a branch.
-	Head, Base string
+	// Head is the latest commit of Branch, and Base the branch to merge into.
+	Head, Branch, Base string
 	// MergeCommit is the merge, the squashed or the last rebased commit of a merged pull request.
 	MergeCommit string
 }
@@ -29,7 +31,7 @@ func newPull(p *github.PullRequest) Pull {
 		Number: p.GetNumber(), Author: p.GetUser().GetLogin(),
 		Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: !p.GetMergedAt().IsZero(),
 		Fork: p.GetHead().GetRepo() == nil || p.GetHead().GetRepo().GetID() != p.GetBase().GetRepo().GetID(),
-		Head: p.GetHead().GetSHA(), Base: p.GetBase().GetRef(),
+		Head: p.GetHead().GetSHA(), Branch: p.GetHead().GetRef(), Base: p.GetBase().GetRef(),
 		Mergeable: slices.Contains([]string{"clean", "unstable", "has_hooks"}, p.GetMergeableState()),
 	}
 	if pull.Merged {
@@ -51,37 +53,67 @@ func (c *Client) Pull(ctx context.Context, number int) (Pull, error) {
 	return newPull(p), failure(err, fmt.Sprintf("read pull request #%d", number), "pull-requests: read")
 }
 
-// StillOpen returns those of the pull requests that are open.
-func (c *Client) StillOpen(ctx context.Context, numbers []int) (map[int]bool, error) {
-	open := map[int]bool{}
-	numbers = slices.Compact(slices.Sorted(slices.Values(numbers)))
-	switch len(numbers) {
+// StillOpen returns those of the pull requests that are open. It makes no request for none.
+func (c *Client) StillOpen(ctx context.Context, numbers []int) ([]Pull, error) {
+	var pulls []Pull
+	var err error
+	switch numbers = slices.Compact(slices.Sorted(slices.Values(numbers))); len(numbers) {
 	case 0:
-		return open, nil
 	case 1:
-		p, err := c.Pull(ctx, numbers[0])
-		if statusCode(err) == http.StatusNotFound {
-			return open, nil
+		pulls = make([]Pull, 1)
+		if pulls[0], err = c.Pull(ctx, numbers[0]); statusCode(err) == http.StatusNotFound {
+			return nil, nil
 		}
-		open[numbers[0]] = p.Open
-		return open, err
+	default:
+		pulls, err = c.OpenPulls(ctx)
 	}
+	return slices.DeleteFunc(pulls, func(p Pull) bool { return !p.Open || !slices.Contains(numbers, p.Number) }), err
+}
+
+// OpenPulls returns every open pull request.
+func (c *Client) OpenPulls(ctx context.Context) ([]Pull, error) {
 	pulls, err := all(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
 		return c.api.PullRequests.List(ctx, c.owner, c.repo, &github.PullRequestListOptions{State: "open", ListOptions: page})
 	})
-	for _, p := range pulls {
-		open[p.GetNumber()] = slices.Contains(numbers, p.GetNumber())
-	}
-	return open, failure(err, "list open pull requests", "pull-requests: read")
+	return newPulls(pulls), failure(err, "list open pull requests", "pull-requests: read")
 }
 
-// RecentlyClosed returns the last hundred or so pull requests into a branch that were closed or
-// merged, the most recently active first.
-func (c *Client) RecentlyClosed(ctx context.Context, branch string) ([]Pull, error) {
+// RecentPulls returns the last hundred or so pull requests into a branch, open or not, the most
+// recently active first.
+func (c *Client) RecentPulls(ctx context.Context, branch string) ([]Pull, error) {
 	pulls, _, err := c.api.PullRequests.List(ctx, c.owner, c.repo, &github.PullRequestListOptions{
-		State: "closed", Base: branch, Sort: "updated", Direction: "desc", ListOptions: github.ListOptions{PerPage: pageSize},
+		State: "all", Base: branch, Sort: "updated", Direction: "desc", ListOptions: github.ListOptions{PerPage: pageSize},
 	})
-	return newPulls(pulls), failure(err, "list merged pull requests", "pull-requests: read")
+	return newPulls(pulls), failure(err, "list recent pull requests", "pull-requests: read")
+}
+
+// Retargeted returns when a pull request last got another base; zero if it never did.
+func (c *Client) Retargeted(ctx context.Context, number int) (time.Time, error) {
+	events, err := list[struct {
+		Event   string    `json:"event"`
+		Created time.Time `json:"created_at"`
+	}](ctx, c, fmt.Sprintf("issues/%d/events", number))
+	var last time.Time
+	for _, e := range events {
+		if (e.Event == "base_ref_changed" || e.Event == "automatic_base_change_succeeded") && e.Created.After(last) {
+			last = e.Created
+		}
+	}
+	return last, failure(err, fmt.Sprintf("list the events of #%d", number), "pull-requests: read")
+}
+
+// LastPush returns when a branch last moved, by GitHub's own record, which nobody can edit. It is zero
+// where the server keeps no such record.
+func (c *Client) LastPush(ctx context.Context, branch string) (time.Time, error) {
+	var activity []struct{ Timestamp time.Time }
+	_, err := get(ctx, c, "activity?per_page=1&ref="+url.QueryEscape("refs/heads/"+branch), &activity)
+	switch {
+	case err != nil && statusCode(err) != http.StatusNotFound:
+		return time.Time{}, failure(err, "read the activity of "+branch, "contents: read")
+	case len(activity) == 0:
+		return time.Time{}, nil
+	}
+	return activity[0].Timestamp, nil
 }
 
 func newPulls(pulls []*github.PullRequest) []Pull {
@@ -96,7 +128,7 @@ func newPulls(pulls []*github.PullRequest) []Pull {
 // order. Only pushed, which is among them, is also looked up among those merged long ago.
 func (c *Client) MergedAs(ctx context.Context, branch, pushed string, commits []string) ([]Pull, error) {
 	// GitHub's index from commit to pull request lags behind a merge; this list does not.
-	candidates, err := c.RecentlyClosed(ctx, branch)
+	candidates, err := c.RecentPulls(ctx, branch)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,10 @@ type Job struct {
 	// RunURL is the page of this attempt of the workflow run.
 	RunURL  string
 	Attempt int64
+	// RepositoryID outlives a rename of the repository. It is zero where the runner does not give it.
+	RepositoryID int64
+	// RerunBy is who started this attempt, if it is not the first. The event still names the first one's author.
+	RerunBy string
 	// Name is the job's id in the workflow.
 	Name               string
 	Workspace, TempDir string
@@ -75,7 +79,9 @@ func (r *Runner) Job() (Job, error) {
 	job.RunURL = fmt.Sprintf("%s/actions/runs/%d", job.RepositoryURL(), c.RunID)
 	if c.RunAttempt > 1 {
 		job.RunURL += fmt.Sprintf("/attempts/%d", c.RunAttempt)
+		job.RerunBy = r.action.Getenv("GITHUB_TRIGGERING_ACTOR")
 	}
+	job.RepositoryID, _ = strconv.ParseInt(r.action.Getenv("GITHUB_REPOSITORY_ID"), 10, 64) // Older runners lack it.
 	job.Event, err = ParseEvent(c.EventName, data)
 	if c.EventName == EventSchedule { // It runs on the default branch only, and may not name it.
 		job.Event.DefaultBranch = cmp.Or(job.Event.DefaultBranch, strings.TrimPrefix(c.Ref, "refs/heads/"))

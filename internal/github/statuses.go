@@ -1,10 +1,13 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/go-github/v60/github"
 )
@@ -26,6 +29,8 @@ type Status struct {
 	State       State
 	Description string
 	URL         string
+	// At is when a status that was read had been set.
+	At time.Time
 }
 
 // description fits s to GitHub's limit for a status, which also rejects characters beyond 16 bits.
@@ -49,6 +54,26 @@ func (c *Client) SetStatus(ctx context.Context, commit string, s Status) error {
 		Context: &s.Context, State: new(string(s.State)), Description: description(s.Description), TargetURL: &s.URL,
 	})
 	return failure(err, "set the status "+s.Context, "statuses: write")
+}
+
+// OwnStatuses returns every status that the client's identity has set on a commit in one context,
+// oldest first. GitHub keeps them all, and lets nobody edit or delete one.
+func (c *Client) OwnStatuses(ctx context.Context, commit, name string) ([]Status, error) {
+	self, err := c.self(ctx)
+	if err != nil {
+		return nil, err
+	}
+	statuses, err := all(func(page github.ListOptions) ([]*github.RepoStatus, *github.Response, error) {
+		return c.api.Repositories.ListStatuses(ctx, c.owner, c.repo, commit, &page)
+	})
+	var own []Status
+	for _, s := range slices.Backward(statuses) {
+		// GitHub may leave the creator out.
+		if strings.EqualFold(s.GetContext(), name) && strings.EqualFold(cmp.Or(s.GetCreator().GetLogin(), self), self) {
+			own = append(own, Status{Context: name, State: State(s.GetState()), URL: s.GetTargetURL(), At: s.GetCreatedAt().Time})
+		}
+	}
+	return own, failure(err, "list the statuses", "statuses: write")
 }
 
 // deploymentPayload lets a deployment be found again when the answer to its creation is lost.

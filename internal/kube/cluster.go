@@ -5,9 +5,7 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -17,7 +15,6 @@ import (
 	"k8s.io/client-go/metadata"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs with an oidc auth-provider
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/OWNER/helmbot/internal/config"
@@ -35,10 +32,10 @@ type Cluster struct {
 	catalog *Catalog
 }
 
-// Connect loads the kubeconfig, as kubectl would, and sends no request. kubeconfig is a list of
+// Connect finds the cluster's credentials, as kubectl would, and sends it no request. kubeconfig is a list of
 // paths; if it is empty, KUBECONFIG, the default file and the pod's service account are tried.
 func Connect(kubeconfig string, settings config.Cluster) (*Cluster, error) {
-	cfg, err := loadConfig(kubeconfig, settings.Context)
+	cfg, err := loadConfig(kubeconfig, settings)
 	if err != nil {
 		return nil, err
 	}
@@ -71,31 +68,6 @@ func Connect(kubeconfig string, settings config.Cluster) (*Cluster, error) {
 	raw.GroupVersion = &schema.GroupVersion{Version: "v1"}
 	c.raw, err = rest.RESTClientForConfigAndClient(raw, shared)
 	return c, err
-}
-
-func loadConfig(kubeconfig, context string) (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	if paths := filepath.SplitList(kubeconfig); len(paths) == 1 {
-		rules.ExplicitPath = paths[0]
-	} else if len(paths) > 1 {
-		rules.Precedence = paths
-	}
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
-	raw, err := loader.RawConfig()
-	if err != nil {
-		return nil, fmt.Errorf("load the kubeconfig: %w", err)
-	}
-	// Left to client-go, an empty kubeconfig would fall back to the cluster that the runner is in.
-	if _, ok := raw.Contexts[context]; context != "" && !ok {
-		return nil, fmt.Errorf("the kubeconfig has no context %q", context)
-	}
-	cfg, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no kubeconfig with a current context: set KUBECONFIG or pass --kubeconfig")
-	} else if err != nil {
-		return nil, fmt.Errorf("load the kubeconfig: %w", err)
-	}
-	return cfg, nil
 }
 
 func apiRoot(version schema.GroupVersion) string {

@@ -44,11 +44,12 @@ func TestAPlanTakesAtMostTenRequests(t *testing.T) {
 		before, requests := len(s.Exchanges()), 0
 		out := s.pass(job)
 		for _, x := range s.Exchanges()[before:] {
-			if hub.IsAPI(x.Request) {
+			// An App takes two more, to log in.
+			if hub.IsAPI(x.Request) && !strings.Contains(x.Request.URL.Path, "/installation") {
 				requests++
 			}
 		}
-		t.Logf("%s: %d requests to the API, and %d of git", name, requests, len(s.Exchanges())-before-requests)
+		t.Logf("%s: %d requests to the API", name, requests)
 		assert.LessOrEqual(t, requests, 10, name)
 		assert.Contains(t, out.Summary, "37 to install, 3 to upgrade")
 		assert.Equal(t, 3, strings.Count(out.Summary, "is held by"))

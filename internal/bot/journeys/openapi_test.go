@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +36,6 @@ func readOctokit(name string) ([]byte, error) {
 // description is GitHub's OpenAPI description of the operations that the stand-in serves.
 type description struct {
 	doc *openapi3.T
-	mux *http.ServeMux
 	// graph is GitHub's GraphQL schema.
 	graph *ast.Schema
 }
@@ -71,7 +71,7 @@ func loadDescription() (*description, error) {
 	if err := json.Unmarshal(data, &full); err != nil {
 		return nil, err
 	}
-	d := &description{mux: http.NewServeMux()}
+	d := &description{}
 	used := rawDescription{full.OpenAPI, map[string]map[string]json.RawMessage{}, map[string]map[string]json.RawMessage{}}
 	for _, route := range hub.Routes() {
 		method, path, _ := strings.Cut(route, " ")
@@ -83,7 +83,6 @@ func loadDescription() (*description, error) {
 		for _, fragment := range used.Paths[path] {
 			used.keep(full, fragment)
 		}
-		d.mux.HandleFunc(method+" /api/v3"+path, func(http.ResponseWriter, *http.Request) {})
 	}
 	if data, err = json.Marshal(used); err != nil {
 		return nil, err
@@ -105,11 +104,10 @@ func (d *description) validate(x hub.Exchange) error {
 	ctx := context.Background()
 	req := httptest.NewRequestWithContext(ctx, x.Request.Method, x.Request.URL.String(), bytes.NewReader(x.RequestBody))
 	req.Header = x.Request.Header
-	d.mux.ServeHTTP(httptest.NewRecorder(), req)
-	_, path, known := strings.Cut(req.Pattern, " /api/v3")
-	if !known {
+	if !slices.ContainsFunc(hub.Routes(), func(route string) bool { return hub.Match(route, req) }) {
 		return errors.New("no such operation")
 	}
+	_, path, _ := strings.Cut(req.Pattern, " /api/v3")
 	item := d.doc.Paths.Value(path)
 	input := &openapi3filter.RequestValidationInput{
 		Request: req, PathParams: map[string]string{}, Options: &openapi3filter.Options{SkipSettingDefaults: true},

@@ -12,11 +12,13 @@ import (
 // actions are what people do in a script. Each makes its event the latest; see TestJourneys.
 //
 //	seed BRANCH [PATH=FILE]...                 commit the usual repository, with files of the script
-//	commit BRANCH PATH=FILE...                 commit files of the script; an empty FILE deletes
+//	commit BRANCH PATH=FILE...                 commit files of the script; an empty FILE deletes, and SUBMODULE makes one
 //	edit BRANCH PATH OLD NEW                   commit a replacement
 //	open BRANCH [fork|draft|by=LOGIN|into=BASE]...
 //	review PR LOGIN STATE
-//	owner LOGIN                                require this code owner's approval
+//	protect ruleset|classic COUNT [OWNER]      require approvals, and a code owner's, for a merge
+//	retract                                    delete the latest comment
+//	rename OWNER/NAME                          rename the repository
 //	say PR LOGIN TEXT                          \n and \r are line ends, and HEAD is the head's commit
 //	rewrite PR MARKER OLD NEW                  edit one of the bot's comments
 //	amend TEXT                                 edit the latest comment
@@ -42,7 +44,19 @@ func actions() map[string]func(*script, []string) (hub.Event, error) {
 		"review": func(s *script, args []string) (hub.Event, error) {
 			return s.events[""], s.Review(number(args[0]), args[1], args[2])
 		},
-		"owner":    func(s *script, args []string) (hub.Event, error) { return s.events[""], s.RequireOwner(args[0]) },
+		"protect": func(s *script, args []string) (hub.Event, error) {
+			s.SetRules(hub.Rules{Ruleset: args[0] == "ruleset", Approvals: number(args[1]), Owner: strings.Join(args[2:], "")})
+			return s.events[""], nil
+		},
+		"retract": func(s *script, _ []string) (hub.Event, error) {
+			comments := s.State().Comments
+			s.DeleteComment(comments[len(comments)-1].ID)
+			return s.events[""], nil
+		},
+		"rename": func(s *script, args []string) (hub.Event, error) {
+			s.Repository = args[0]
+			return s.events[""], nil
+		},
 		"retarget": func(s *script, args []string) (hub.Event, error) { return s.Retarget(number(args[0]), args[1]) },
 		"merge":    func(s *script, args []string) (hub.Event, error) { return s.Merge(number(args[0]), args[1]) },
 		"close":    func(s *script, args []string) (hub.Event, error) { return s.ClosePull(number(args[0])) },
@@ -63,6 +77,10 @@ func (s *script) commit(branch string, files hub.Files, specs []string) (hub.Eve
 	for _, spec := range specs {
 		path, source, _ := strings.Cut(spec, "=")
 		if files[path] = ""; source == "" {
+			continue
+		}
+		if source == "SUBMODULE" {
+			files[path] = hub.Submodule
 			continue
 		}
 		data, err := os.ReadFile(s.ts.MkAbs(source))

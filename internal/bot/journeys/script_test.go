@@ -26,6 +26,7 @@ import (
 // TestJourneys runs the scripts. Beside what people do (see people_test.go), they can use:
 //
 //	job [-event=NAME] [INPUT=VALUE | VARIABLE=VALUE]...   run the bot on the latest or a kept event; prints the log
+//	job -by=LOGIN ...                                     the same, as a re-run by that person
 //	keep NAME                                             remember the latest event
 //	as-target                                             deliver the latest event as pull_request_target
 //	during N REQUEST ACTION...                            do ACTION before the next job's Nth such request
@@ -109,6 +110,9 @@ func (s *script) runJob(neg bool, args []string) {
 		case name == "-event":
 			job.Event = s.events[value]
 			continue
+		case name == "-by":
+			job.RerunBy = value
+			continue
 		case name == strings.ToUpper(name):
 			job.Env = append(job.Env, arg)
 		default:
@@ -135,9 +139,7 @@ func (s *script) runJob(neg bool, args []string) {
 
 func (s *script) keep(args []string) { s.events[args[0]] = s.events[""] }
 
-func (s *script) asTarget([]string) {
-	s.events[""] = hub.Event{Name: "pull_request_target", Ref: "refs/heads/main", Payload: s.events[""].Payload}
-}
+func (s *script) asTarget([]string) { s.events[""] = s.events[""].AsTarget() }
 
 func (s *script) during(args []string) {
 	var seen atomic.Int64
@@ -166,7 +168,7 @@ func (s *script) outage(args []string) {
 }
 
 // digests are the engine's business; the journeys check what they do, not what they are.
-var digests = regexp.MustCompile(`"(id|inputs)":"[0-9a-f]+"`)
+var digests = regexp.MustCompile(`"(id|inputs|render)":"[0-9a-f]+"`)
 
 func (s *script) comment(args []string) {
 	found := s.written(number(args[0]), args[1])

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/OWNER/helmbot/internal/config"
 )
 
 func bare(version string) string { return strings.TrimLeft(version, "=v ") }
@@ -34,6 +36,9 @@ func allows(want string, devel bool, version string) bool {
 	constraint.IncludePrerelease = devel
 	return err == nil && constraint.Check(parsed)
 }
+
+// Allows reports whether a release's version, which may be a range or empty, admits an exact one.
+func Allows(r *config.Release, version string) bool { return allows(r.Version, r.Devel, version) }
 
 // compareVersions orders by precedence, and versions of equal precedence by their text.
 func compareVersions(a, b string) int {

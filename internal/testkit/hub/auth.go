@@ -46,10 +46,10 @@ type identity struct {
 func (h *Hub) Token(login string, permissions Permissions) string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.issueToken(login, permissions)
+	return issueToken(h, login, permissions)
 }
 
-func (h *Hub) issueToken(login string, permissions Permissions) string {
+func issueToken(h *Hub, login string, permissions Permissions) string {
 	token := "ghp_" + rand.Text()
 	if isBot(login) {
 		token = "ghs_" + rand.Text()
@@ -76,7 +76,7 @@ func (h *Hub) InstallApp() (string, error) {
 const scopeApp = "app"
 
 // authorize returns the caller's login, or GitHub's answer to one who may not use a route.
-func (h *Hub) authorize(r *http.Request, scope string) (string, *answer) {
+func authorize(h *Hub, r *http.Request, scope string) (string, *answer) {
 	_, credential, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if scope == scopeApp {
 		var claims jwt.RegisteredClaims

@@ -8,6 +8,7 @@ package hub
 import (
 	"crypto/rsa"
 	"fmt"
+	"hash/crc32"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
@@ -28,23 +29,30 @@ const (
 
 // Hub is a running stand-in. It is safe for concurrent use.
 type Hub struct {
-	// URL is the server's address, and Repository the repository's "owner/name".
+	// URL is the server's address, and Repository the repository's "owner/name". To rename the
+	// repository, set it while no job runs.
 	URL, Repository string
+	// ID is the id that jobs are given for the repository. Hubs with other names have other ids.
+	ID int
 
 	server    *httptest.Server
 	dir       string
 	templates *template.Template
 
-	mu        sync.Mutex
-	state     State
-	ticks     int
-	commits   int
-	tokens    map[string]identity
-	roles     map[string]string
-	codeOwner string
-	appKey    *rsa.PublicKey
-	intercept Interceptor
-	exchanges []Exchange
+	mu       sync.Mutex
+	state    State
+	repo     *repository
+	ticks    int
+	comments int
+	pushes   []push
+	tokens   map[string]identity
+	roles    map[string]string
+	rules    Rules
+	// hiddenMerges is how many more answers about pull requests will show the latest merge as not made.
+	hiddenMerges int
+	appKey       *rsa.PublicKey
+	intercept    Interceptor
+	exchanges    []Exchange
 }
 
 // State is everything in the repository but its commits.
@@ -65,6 +73,16 @@ type Pull struct {
 	Fork, Draft, Closed  bool
 	Head, MergeCommit    string
 	Updated              time.Time
+	// Retargeted has the times at which the base was changed.
+	Retargeted []time.Time
+	// MergeableState is worked out for each request.
+	MergeableState string
+}
+
+// push is an entry in the repository's activity.
+type push struct {
+	Ref, Commit string
+	At          time.Time
 }
 
 // Issue is an issue that is not a pull request.
@@ -85,6 +103,7 @@ type Comment struct {
 type Review struct {
 	ID, Number            int
 	Author, State, Commit string
+	Submitted             time.Time
 }
 
 // Reaction is a reaction to a comment.
@@ -95,11 +114,13 @@ type Reaction struct {
 
 // Status is the status of a commit or of a deployment.
 type Status struct {
-	Commit      string `json:"-"`
-	Context     string `json:"context"`
-	State       string `json:"state"`
-	Description string `json:"description"`
-	URL         string `json:"target_url"`
+	Commit      string    `json:"-"`
+	Context     string    `json:"context"`
+	State       string    `json:"state"`
+	Description string    `json:"description"`
+	URL         string    `json:"target_url"`
+	Creator     string    `json:"-"`
+	Created     time.Time `json:"-"`
 }
 
 // Deployment is a record of a deploy.
@@ -110,16 +131,18 @@ type Deployment struct {
 }
 
 // Start serves an empty repository, whose files it keeps in dir. The caller must call Close.
-func Start(dir, repository string) (*Hub, error) {
-	h := &Hub{Repository: repository, dir: dir, tokens: map[string]identity{}, roles: map[string]string{}}
+func Start(dir, name string) (*Hub, error) {
+	h := &Hub{Repository: name, dir: dir, tokens: map[string]identity{}, roles: map[string]string{}}
+	h.ID = int(crc32.ChecksumIEEE([]byte(name)) >> 1)
+	h.repo = &repository{dir: h.GitDir()}
 	var err error
-	if h.templates, err = h.parseTemplates(); err != nil {
+	if h.templates, err = parseTemplates(h); err != nil {
 		return nil, err
 	}
-	if err := h.initGit(); err != nil {
+	if err := h.repo.init(); err != nil {
 		return nil, err
 	}
-	h.server = httptest.NewServer(h.handler())
+	h.server = httptest.NewServer(handler(h))
 	h.URL = h.server.URL
 	return h, nil
 }
@@ -160,10 +183,12 @@ func epoch() time.Time { return time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC) }
 // tick moves the clock on by a second, GitHub's resolution.
 func (h *Hub) tick() time.Time {
 	h.ticks++
-	return epoch().Add(time.Duration(h.ticks) * time.Second)
+	return now(h)
 }
 
-func (h *Hub) nextNumber() int { return len(h.state.Pulls) + len(h.state.Issues) + 1 }
+func now(h *Hub) time.Time { return epoch().Add(time.Duration(h.ticks) * time.Second) }
+
+func nextNumber(h *Hub) int { return len(h.state.Pulls) + len(h.state.Issues) + 1 }
 
 func (h *Hub) pull(number int) (*Pull, error) {
 	for i := range h.state.Pulls {
@@ -174,9 +199,42 @@ func (h *Hub) pull(number int) (*Pull, error) {
 	return nil, fmt.Errorf("there is no pull request #%d", number)
 }
 
-func (h *Hub) addComment(number int, author, body string) Comment {
-	now := h.tick()
-	c := Comment{ID: 1001 + len(h.state.Comments), Number: number, Author: author, Body: body, Created: now, Updated: now}
+func addComment(h *Hub, number int, author, body string) Comment {
+	at := h.tick()
+	h.comments++
+	c := Comment{ID: 1000 + h.comments, Number: number, Author: author, Body: body, Created: at, Updated: at}
 	h.state.Comments = append(h.state.Comments, c)
 	return c
+}
+
+// Tip returns a branch's commit; empty if there is no such branch.
+func (h *Hub) Tip(branch string) string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.repo.tip(branch)
+}
+
+// File returns a file of a branch. A branch that does not exist yet has the default branch's files.
+func (h *Hub) File(branch, path string) (string, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.repo.tip(branch) == "" {
+		branch = DefaultBranch
+	}
+	return h.repo.git("", "cat-file", "blob", branch+":"+path)
+}
+
+// SetRules replaces the default branch's protection.
+func (h *Hub) SetRules(rules Rules) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.rules = rules
+}
+
+// HideMerge has the next answers about pull requests show the latest merge as not made, as GitHub's can
+// for a while after it.
+func (h *Hub) HideMerge(answers int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.hiddenMerges = answers
 }

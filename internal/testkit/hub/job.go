@@ -18,8 +18,9 @@ type Job struct {
 	Inputs map[string]string
 	// Env has further variables, such as secrets, each as NAME=value.
 	Env []string
-	// Retries is how often the job has been re-run.
+	// Retries is how often the job has been re-run, and RerunBy who did so last.
 	Retries int
+	RerunBy string
 }
 
 // Outcome is what a job left with the runner.
@@ -43,7 +44,7 @@ func (h *Hub) Run(ctx context.Context, job Job) (Outcome, error) {
 		}
 	}
 	cmd := exec.CommandContext(ctx, job.Binary, "run")
-	cmd.Dir, cmd.Env = dir, h.jobEnv(job, dir)
+	cmd.Dir, cmd.Env = dir, jobEnv(h, job, dir)
 	log, err := cmd.CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
 		return Outcome{}, errors.Join(err, errors.New(string(log)))
@@ -53,7 +54,7 @@ func (h *Hub) Run(ctx context.Context, job Job) (Outcome, error) {
 	return Outcome{Failed: err != nil, Log: string(log), Summary: string(summary), Outputs: string(outputs)}, errors.Join(summaryErr, outputsErr)
 }
 
-func (h *Hub) jobEnv(job Job, dir string) []string {
+func jobEnv(h *Hub, job Job, dir string) []string {
 	permissions := AllPermissions()
 	if job.Event.ReadOnly {
 		permissions = permissions.readOnly()
@@ -61,6 +62,7 @@ func (h *Hub) jobEnv(job Job, dir string) []string {
 	env := append(gitEnv(),
 		"HOME="+dir, "RUNNER_TEMP="+dir, "GITHUB_WORKSPACE="+dir, "GITHUB_ACTIONS=true",
 		"GITHUB_SERVER_URL="+h.URL, "GITHUB_API_URL="+h.APIURL(), "GITHUB_REPOSITORY="+h.Repository,
+		"GITHUB_REPOSITORY_ID="+strconv.Itoa(h.ID), "GITHUB_TRIGGERING_ACTOR="+job.RerunBy,
 		"GITHUB_JOB=helmbot", "GITHUB_RUN_ID=1", "GITHUB_RUN_ATTEMPT="+strconv.Itoa(job.Retries+1),
 		"GITHUB_EVENT_NAME="+job.Event.Name, "GITHUB_REF="+job.Event.Ref, "GITHUB_SHA="+job.Event.SHA,
 		"GITHUB_EVENT_PATH="+filepath.Join(dir, "event"),

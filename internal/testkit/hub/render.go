@@ -16,7 +16,7 @@ import (
 //go:embed documents.tmpl
 var documents string
 
-func (h *Hub) parseTemplates() (*template.Template, error) {
+func parseTemplates(h *Hub) (*template.Template, error) {
 	owner, name, _ := strings.Cut(h.Repository, "/")
 	return template.New("").Funcs(template.FuncMap{
 		"json":   func(v any) (string, error) { data, err := json.Marshal(v); return string(data), err },
@@ -32,7 +32,7 @@ func (h *Hub) parseTemplates() (*template.Template, error) {
 	}).Parse(documents)
 }
 
-func (h *Hub) render(name string, data any) (string, error) {
+func render(h *Hub, name string, data any) (string, error) {
 	var raw, compact bytes.Buffer
 	if err := h.templates.ExecuteTemplate(&raw, name, data); err != nil {
 		return "", err

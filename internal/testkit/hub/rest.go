@@ -23,35 +23,40 @@ type route struct {
 	serve func(call) answer
 }
 
-func (h *Hub) routes() []route {
+func routes() []route {
 	const repo = " /repos/{owner}/{repo}"
 	return []route{
-		{"GET /user", "", h.getUser},
-		{"GET" + repo + "/installation", scopeApp, h.getInstallation},
-		{"POST /app/installations/{installation_id}/access_tokens", scopeApp, h.createToken},
-		{"GET" + repo + "/collaborators/{username}/permission", "", h.getPermission},
-		{"GET" + repo + "/pulls", "pull-requests", h.listPulls},
-		{"GET" + repo + "/pulls/{pull_number}", "pull-requests", h.getPull},
-		{"GET" + repo + "/pulls/{pull_number}/reviews", "pull-requests", h.listReviews},
-		{"GET" + repo + "/commits/{commit_sha}/pulls", "pull-requests", h.listCommitPulls},
-		{"GET" + repo + "/issues/{issue_number}/comments", "pull-requests", h.listComments},
-		{"POST" + repo + "/issues/{issue_number}/comments", "pull-requests", h.createComment},
-		{"PATCH" + repo + "/issues/comments/{comment_id}", "pull-requests", h.updateComment},
-		{"POST" + repo + "/issues/comments/{comment_id}/reactions", "pull-requests", h.createReaction},
-		{"GET" + repo + "/issues", "issues", h.listIssues},
-		{"POST" + repo + "/issues", "issues", h.createIssue},
-		{"PATCH" + repo + "/issues/{issue_number}", "issues", h.updateIssue},
-		{"POST" + repo + "/statuses/{sha}", "statuses", h.createStatus},
-		{"GET" + repo + "/deployments", "deployments", h.listDeployments},
-		{"POST" + repo + "/deployments", "deployments", h.createDeployment},
-		{"POST" + repo + "/deployments/{deployment_id}/statuses", "deployments", h.createDeploymentStatus},
+		{"GET /user", "", call.getUser},
+		{"GET" + repo + "/installation", scopeApp, call.getInstallation},
+		{"POST /app/installations/{installation_id}/access_tokens", scopeApp, call.createToken},
+		{"GET" + repo + "/collaborators/{username}/permission", "", call.getPermission},
+		{"GET" + repo + "/pulls", "pull-requests", call.listPulls},
+		{"GET" + repo + "/pulls/{pull_number}", "pull-requests", call.getPull},
+		{"GET" + repo + "/pulls/{pull_number}/reviews", "pull-requests", call.listReviews},
+		{"GET" + repo + "/commits/{commit_sha}/pulls", "pull-requests", call.listCommitPulls},
+		{"GET" + repo + "/issues/{issue_number}/comments", "pull-requests", call.listComments},
+		{"GET" + repo + "/issues/comments/{comment_id}", "pull-requests", call.getComment},
+		{"GET" + repo + "/issues/{issue_number}/events", "pull-requests", call.listEvents},
+		{"GET" + repo + "/rules/branches/{branch}", "", call.listRules},
+		{"GET" + repo + "/activity", "contents", call.listActivity},
+		{"GET" + repo + "/commits/{ref}/statuses", "statuses", call.listStatuses},
+		{"POST" + repo + "/issues/{issue_number}/comments", "pull-requests", call.createComment},
+		{"PATCH" + repo + "/issues/comments/{comment_id}", "pull-requests", call.updateComment},
+		{"POST" + repo + "/issues/comments/{comment_id}/reactions", "pull-requests", call.createReaction},
+		{"GET" + repo + "/issues", "issues", call.listIssues},
+		{"POST" + repo + "/issues", "issues", call.createIssue},
+		{"PATCH" + repo + "/issues/{issue_number}", "issues", call.updateIssue},
+		{"POST" + repo + "/statuses/{sha}", "statuses", call.createStatus},
+		{"GET" + repo + "/deployments", "deployments", call.listDeployments},
+		{"POST" + repo + "/deployments", "deployments", call.createDeployment},
+		{"POST" + repo + "/deployments/{deployment_id}/statuses", "deployments", call.createDeploymentStatus},
 	}
 }
 
 // Routes lists what the stand-in serves, each as a method and a path of GitHub's OpenAPI description.
 func Routes() []string {
 	var patterns []string
-	for _, r := range new(Hub).routes() {
+	for _, r := range routes() {
 		patterns = append(patterns, r.pattern)
 	}
 	return patterns
@@ -73,59 +78,76 @@ func (c call) matchesState(closed bool) bool {
 	return c.FormValue("state") == "all" || closed == (c.FormValue("state") == "closed")
 }
 
-func (h *Hub) getUser(c call) answer {
+func (c call) getUser() answer {
 	if isBot(c.login) {
 		return problem(http.StatusForbidden, "Resource not accessible by integration")
 	}
-	return one(h, http.StatusOK, "public-user", c.login)
+	return one(c.hub, http.StatusOK, "public-user", c.login)
 }
 
-func (h *Hub) getInstallation(call) answer { return one(h, http.StatusOK, "installation", appSlug) }
+func (c call) getInstallation() answer { return one(c.hub, http.StatusOK, "installation", appSlug) }
 
-func (h *Hub) createToken(c call) answer {
-	return one(h, http.StatusCreated, "token", struct {
+func (c call) createToken() answer {
+	return one(c.hub, http.StatusCreated, "token", struct {
 		Token   string
 		Expires time.Time
-	}{h.issueToken(c.login, AllPermissions()), time.Now().Add(time.Hour)})
+	}{issueToken(c.hub, c.login, AllPermissions()), time.Now().Add(time.Hour)})
 }
 
-func (h *Hub) getPermission(c call) answer {
+func (c call) getPermission() answer {
 	login := c.PathValue("username")
-	role := cmp.Or(h.roles[login], "read")
+	role := cmp.Or(c.hub.roles[login], "read")
 	legacy := cmp.Or(map[string]string{"triage": "read", "maintain": "write"}[role], role)
-	return one(h, http.StatusOK, "permission", struct{ Login, Role, Permission string }{login, role, legacy})
+	return one(c.hub, http.StatusOK, "permission", struct{ Login, Role, Permission string }{login, role, legacy})
 }
 
-func (h *Hub) listPulls(c call) answer {
-	pulls := slices.Clone(h.state.Pulls)
+// visiblePulls returns the pull requests as the API shows them, which can lag behind a merge.
+func (c call) visiblePulls() []Pull {
+	pulls := slices.Clone(c.hub.state.Pulls)
+	if c.hub.hiddenMerges == 0 {
+		return pulls
+	}
+	c.hub.hiddenMerges--
+	for i, p := range pulls {
+		if p.MergeCommit == c.hub.repo.tip(p.Base) {
+			pulls[i].Closed, pulls[i].MergeCommit = false, ""
+		}
+	}
+	return pulls
+}
+
+func (c call) listPulls() answer {
+	pulls := c.visiblePulls()
 	if c.FormValue("sort") == "updated" {
 		slices.SortFunc(pulls, func(a, b Pull) int { return a.Updated.Compare(b.Updated) })
 	}
 	if c.FormValue("direction") == "desc" || c.FormValue("direction")+c.FormValue("sort") == "" {
 		slices.Reverse(pulls)
 	}
-	return page(h, c, "pull", pulls, func(p Pull) bool { return c.matchesState(p.Closed) && c.matches("base", p.Base) })
+	return page(c, "pull", pulls, func(p Pull) bool { return c.matchesState(p.Closed) && c.matches("base", p.Base) })
 }
 
-func (h *Hub) getPull(c call) answer {
-	p, err := h.pull(c.number("pull_number"))
-	if err != nil {
-		return notFound()
+func (c call) getPull() answer {
+	for _, p := range c.visiblePulls() {
+		if p.Number == c.number("pull_number") {
+			p.MergeableState = mergeableState(c.hub, p)
+			return one(c.hub, http.StatusOK, "pull", p)
+		}
 	}
-	return one(h, http.StatusOK, "pull", p)
+	return notFound()
 }
 
-func (h *Hub) listReviews(c call) answer {
-	return page(h, c, "review", h.state.Reviews, func(r Review) bool { return r.Number == c.number("pull_number") })
+func (c call) listReviews() answer {
+	return page(c, "review", c.hub.state.Reviews, func(r Review) bool { return r.Number == c.number("pull_number") })
 }
 
-func (h *Hub) listCommitPulls(c call) answer {
+func (c call) listCommitPulls() answer {
 	commit := c.PathValue("commit_sha")
-	return page(h, c, "pull", h.state.Pulls, func(p Pull) bool { return p.MergeCommit == commit || p.Head == commit })
+	return page(c, "pull", c.hub.state.Pulls, func(p Pull) bool { return p.MergeCommit == commit || p.Head == commit })
 }
 
-func (h *Hub) listComments(c call) answer {
-	return page(h, c, "comment", h.state.Comments, func(comment Comment) bool { return comment.Number == c.number("issue_number") })
+func (c call) listComments() answer {
+	return page(c, "comment", c.hub.state.Comments, func(comment Comment) bool { return comment.Number == c.number("issue_number") })
 }
 
 // written is the request to create or edit a comment or an issue.
@@ -136,65 +158,67 @@ func decodeWritten(c call) (written, bool) {
 	return w, ok && w.Body != "" && utf8.RuneCountInString(w.Body) <= bodyLimit
 }
 
-func (h *Hub) createComment(c call) answer {
+func (c call) createComment() answer {
 	w, ok := decodeWritten(c)
-	if _, err := h.pull(c.number("issue_number")); err != nil {
+	if _, err := c.hub.pull(c.number("issue_number")); err != nil {
 		return notFound()
 	} else if !ok {
 		return invalid()
 	}
-	return one(h, http.StatusCreated, "comment", h.addComment(c.number("issue_number"), c.login, w.Body))
+	return one(c.hub, http.StatusCreated, "comment", addComment(c.hub, c.number("issue_number"), c.login, w.Body))
 }
 
-func (h *Hub) updateComment(c call) answer {
+func (c call) updateComment() answer {
 	w, ok := decodeWritten(c)
 	if !ok {
 		return invalid()
 	}
-	if comment := h.editComment(c.number("comment_id"), w.Body); comment != nil {
-		return one(h, http.StatusOK, "comment", comment)
+	if comment := editComment(c.hub, c.number("comment_id"), w.Body); comment != nil {
+		return one(c.hub, http.StatusOK, "comment", comment)
 	}
 	return notFound()
 }
 
-func (h *Hub) createReaction(c call) answer {
+func (c call) createReaction() answer {
 	r, ok := decode[Reaction](c)
 	r.Comment, r.Author = c.number("comment_id"), c.login
 	switch {
+	case !slices.ContainsFunc(c.hub.state.Comments, func(comment Comment) bool { return comment.ID == r.Comment }):
+		return notFound()
 	case !ok:
 		return invalid()
-	case slices.Contains(h.state.Reactions, r):
-		return one(h, http.StatusOK, "reaction", r)
+	case slices.Contains(c.hub.state.Reactions, r):
+		return one(c.hub, http.StatusOK, "reaction", r)
 	}
-	h.state.Reactions = append(h.state.Reactions, r)
-	return one(h, http.StatusCreated, "reaction", r)
+	c.hub.state.Reactions = append(c.hub.state.Reactions, r)
+	return one(c.hub, http.StatusCreated, "reaction", r)
 }
 
-func (h *Hub) listIssues(c call) answer {
-	return page(h, c, "issue", h.state.Issues, func(i Issue) bool { return c.matchesState(i.Closed) && c.matches("creator", i.Author) })
+func (c call) listIssues() answer {
+	return page(c, "issue", c.hub.state.Issues, func(i Issue) bool { return c.matchesState(i.Closed) && c.matches("creator", i.Author) })
 }
 
-func (h *Hub) createIssue(c call) answer {
+func (c call) createIssue() answer {
 	w, ok := decodeWritten(c)
 	if !ok {
 		return invalid()
 	}
-	issue := Issue{Number: h.nextNumber(), Author: c.login, Title: w.Title, Body: w.Body}
-	h.state.Issues = append(h.state.Issues, issue)
-	return one(h, http.StatusCreated, "issue", issue)
+	issue := Issue{Number: nextNumber(c.hub), Author: c.login, Title: w.Title, Body: w.Body}
+	c.hub.state.Issues = append(c.hub.state.Issues, issue)
+	return one(c.hub, http.StatusCreated, "issue", issue)
 }
 
-func (h *Hub) updateIssue(c call) answer {
+func (c call) updateIssue() answer {
 	w, ok := decodeWritten(c)
-	i := slices.IndexFunc(h.state.Issues, func(issue Issue) bool { return issue.Number == c.number("issue_number") })
+	i := slices.IndexFunc(c.hub.state.Issues, func(issue Issue) bool { return issue.Number == c.number("issue_number") })
 	if i < 0 {
 		return notFound()
 	} else if !ok {
 		return invalid()
 	}
-	issue := &h.state.Issues[i]
+	issue := &c.hub.state.Issues[i]
 	issue.Title, issue.Body, issue.Closed = w.Title, w.Body, w.State == "closed" || issue.Closed && w.State == ""
-	return one(h, http.StatusOK, "issue", issue)
+	return one(c.hub, http.StatusOK, "issue", issue)
 }
 
 func decodeStatus(c call) (Status, bool) {
@@ -202,23 +226,24 @@ func decodeStatus(c call) (Status, bool) {
 	return s, ok && utf8.RuneCountInString(s.Description) <= descriptionLimit
 }
 
-func (h *Hub) createStatus(c call) answer {
+func (c call) createStatus() answer {
 	s, ok := decodeStatus(c)
 	s.Commit = c.PathValue("sha")
-	if _, err := h.git("", "cat-file", "-e", s.Commit+"^{commit}"); err != nil || !ok {
+	if _, err := c.hub.repo.git("", "cat-file", "-e", s.Commit+"^{commit}"); err != nil || !ok {
 		return invalid()
 	}
-	h.state.Statuses = append(h.state.Statuses, s)
-	return one(h, http.StatusCreated, "status", s)
+	s.Creator, s.Created = c.login, now(c.hub)
+	c.hub.state.Statuses = append(c.hub.state.Statuses, s)
+	return one(c.hub, http.StatusCreated, "status", s)
 }
 
-func (h *Hub) listDeployments(c call) answer {
-	return page(h, c, "deployment", h.state.Deployments, func(d Deployment) bool {
+func (c call) listDeployments() answer {
+	return page(c, "deployment", c.hub.state.Deployments, func(d Deployment) bool {
 		return c.matches("sha", d.Commit) && c.matches("environment", d.Environment)
 	})
 }
 
-func (h *Hub) createDeployment(c call) answer {
+func (c call) createDeployment() answer {
 	request, ok := decode[struct {
 		Ref, Environment string
 		Payload          json.RawMessage
@@ -234,21 +259,50 @@ func (h *Hub) createDeployment(c call) answer {
 		return problem(http.StatusConflict, "Conflict: Commit status checks failed.")
 	}
 	d := Deployment{
-		ID: len(h.state.Deployments) + 1, Commit: request.Ref, Environment: request.Environment,
+		ID: len(c.hub.state.Deployments) + 1, Commit: request.Ref, Environment: request.Environment,
 		Payload: cmp.Or(string(request.Payload), "{}"),
 	}
-	h.state.Deployments = append(h.state.Deployments, d)
-	return one(h, http.StatusCreated, "deployment", d)
+	c.hub.state.Deployments = append(c.hub.state.Deployments, d)
+	return one(c.hub, http.StatusCreated, "deployment", d)
 }
 
-func (h *Hub) createDeploymentStatus(c call) answer {
+func (c call) createDeploymentStatus() answer {
 	s, ok := decodeStatus(c)
 	id := c.number("deployment_id")
-	if id < 1 || id > len(h.state.Deployments) {
+	if id < 1 || id > len(c.hub.state.Deployments) {
 		return notFound()
 	} else if !ok {
 		return invalid()
 	}
-	h.state.Deployments[id-1].Statuses = append(h.state.Deployments[id-1].Statuses, s)
-	return one(h, http.StatusCreated, "deployment-status", s)
+	c.hub.state.Deployments[id-1].Statuses = append(c.hub.state.Deployments[id-1].Statuses, s)
+	return one(c.hub, http.StatusCreated, "deployment-status", s)
+}
+
+func (c call) getComment() answer {
+	for _, comment := range c.hub.state.Comments {
+		if comment.ID == c.number("comment_id") {
+			return one(c.hub, http.StatusOK, "comment", comment)
+		}
+	}
+	return notFound()
+}
+
+func (c call) listEvents() answer {
+	p, err := c.hub.pull(c.number("issue_number"))
+	if err != nil {
+		return notFound()
+	}
+	return page(c, "base-change", p.Retargeted, func(time.Time) bool { return true })
+}
+
+func (c call) listActivity() answer {
+	pushes := slices.Clone(c.hub.pushes)
+	slices.Reverse(pushes)
+	return page(c, "activity", pushes, func(p push) bool { return c.matches("ref", p.Ref) })
+}
+
+func (c call) listStatuses() answer {
+	statuses := slices.Clone(c.hub.state.Statuses)
+	slices.Reverse(statuses)
+	return page(c, "status", statuses, func(s Status) bool { return s.Commit == c.PathValue("ref") })
 }

@@ -63,18 +63,8 @@ func (h *Hub) Exchanges() []Exchange {
 	return slices.Clone(h.exchanges)
 }
 
-func (h *Hub) handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("/", http.FileServer(http.Dir(h.PublicDir())))
-	mux.HandleFunc("/"+h.Repository+"/", h.serveGit)
-	for _, route := range h.routes() {
-		method, path, _ := strings.Cut(route.pattern, " ")
-		path = strings.Replace(path, "{owner}/{repo}", h.Repository, 1)
-		mux.HandleFunc(method+" "+apiPrefix+path, func(w http.ResponseWriter, r *http.Request) { h.serveAPI(w, r, route) })
-	}
-	mux.HandleFunc("POST "+GraphQLPath, func(w http.ResponseWriter, r *http.Request) {
-		h.serveAPI(w, r, route{scope: "pull-requests", serve: h.reviewDecision})
-	})
+func handler(h *Hub) http.Handler {
+	served := routes()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
@@ -91,13 +81,41 @@ func (h *Hub) handler() http.Handler {
 		}
 		if x.Fault == "" || x.Fault == BadGatewayAfter || x.Fault == DropAfter {
 			x.Answer = httptest.NewRecorder()
-			mux.ServeHTTP(x.Answer, r)
+			dispatch(h, served, x.Answer, r)
 		}
 		h.mu.Lock()
 		h.exchanges = append(h.exchanges, x)
 		h.mu.Unlock()
 		x.send(w)
 	})
+}
+
+func dispatch(h *Hub, served []route, w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == GraphQLPath {
+		serveAPI(h, w, r, route{scope: "pull-requests", serve: call.protection})
+		return
+	}
+	for _, route := range served {
+		if Match(strings.Replace(route.pattern, "{owner}/{repo}", h.Repository, 1), r) {
+			serveAPI(h, w, r, route)
+			return
+		}
+	}
+	if strings.HasPrefix(r.URL.Path, "/"+h.Repository+"/") {
+		serveGit(h, w, r)
+		return
+	}
+	http.FileServer(http.Dir(h.PublicDir())).ServeHTTP(w, r)
+}
+
+// Match reports whether a request is for one of Routes, and then sets its path values. Some of
+// GitHub's paths overlap in ways that one ServeMux rejects.
+func Match(pattern string, r *http.Request) (matched bool) {
+	method, path, _ := strings.Cut(pattern, " ")
+	mux := http.NewServeMux()
+	mux.HandleFunc(method+" "+apiPrefix+path, func(http.ResponseWriter, *http.Request) { matched = true })
+	mux.ServeHTTP(httptest.NewRecorder(), r)
+	return matched
 }
 
 func (x Exchange) send(w http.ResponseWriter) {
@@ -151,6 +169,7 @@ func (a answer) write(w http.ResponseWriter) {
 // call is a request by a known caller.
 type call struct {
 	*http.Request
+	hub   *Hub
 	login string
 }
 
@@ -160,20 +179,20 @@ func (c call) number(name string) int {
 	return n
 }
 
-func (h *Hub) serveAPI(w http.ResponseWriter, r *http.Request, route route) {
+func serveAPI(h *Hub, w http.ResponseWriter, r *http.Request, route route) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	login, denied := h.authorize(r, route.scope)
+	login, denied := authorize(h, r, route.scope)
 	if denied != nil {
 		denied.write(w)
 		return
 	}
-	route.serve(call{r, login}).write(w)
+	route.serve(call{r, h, login}).write(w)
 }
 
 // one answers with a template.
 func one[T any](h *Hub, code int, template string, item T) answer {
-	body, err := h.render(template, item)
+	body, err := render(h, template, item)
 	if err != nil {
 		return problem(http.StatusInternalServerError, err.Error())
 	}
@@ -181,7 +200,7 @@ func one[T any](h *Hub, code int, template string, item T) answer {
 }
 
 // page answers with the requested page of the items that keep selects.
-func page[T any](h *Hub, c call, template string, items []T, keep func(T) bool) answer {
+func page[T any](c call, template string, items []T, keep func(T) bool) answer {
 	items = slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 	query := c.URL.Query()
 	size, err := strconv.Atoi(query.Get("per_page"))
@@ -194,7 +213,7 @@ func page[T any](h *Hub, c call, template string, items []T, keep func(T) bool) 
 
 	var bodies []string
 	for _, item := range items[min((number-1)*size, len(items)):min(number*size, len(items))] {
-		a := one(h, http.StatusOK, template, item)
+		a := one(c.hub, http.StatusOK, template, item)
 		if a.code != http.StatusOK {
 			return a
 		}
@@ -203,7 +222,7 @@ func page[T any](h *Hub, c call, template string, items []T, keep func(T) bool) 
 	a := answer{code: http.StatusOK, body: "[" + strings.Join(bodies, ",") + "]"}
 	if number*size < len(items) {
 		query.Set("page", strconv.Itoa(number+1))
-		a.next = h.URL + c.URL.Path + "?" + query.Encode()
+		a.next = c.hub.URL + c.URL.Path + "?" + query.Encode()
 	}
 	return a
 }

@@ -1,4 +1,4 @@
-package bot
+package publish
 
 import (
 	"fmt"
@@ -7,8 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/OWNER/helmbot/internal/config"
 )
 
 // storedMarker is in comments on GitHub. It must stay readable.
@@ -16,56 +14,48 @@ const storedMarker = `<!-- helmbot:v1 {"kind":"plan","config":"helmbot.yaml","cl
 	`"releases":{"prod/shop/db":{"id":"1","inputs":"2","revision":3,"version":"4.0.0","digest":"sha256:5"}}} -->`
 
 func TestTheStoredFormat(t *testing.T) {
-	want := marker{Kind: kindPlan, Config: "helmbot.yaml", Cluster: "prod", Head: "abc", Since: 5, Releases: map[string]reviewed{
+	want := Marker{Kind: KindPlan, Config: "helmbot.yaml", Cluster: "prod", Head: "abc", Since: 5, Releases: map[string]Entry{
 		"prod/shop/db": {ID: "1", Inputs: "2", Revision: 3, Version: "4.0.0", Digest: "sha256:5"},
 	}}
 	assert.Equal(t, storedMarker, want.String())
-	got, ok := parseMarker(storedMarker + "\r\ntext")
+	got, ok := ParseMarker(storedMarker + "\r\ntext")
 	assert.True(t, ok)
 	assert.Equal(t, want, got)
 
-	_, ok = parseMarker(`<!-- helmbot:v1 {"kind":"plan","added":"later"} -->`)
+	_, ok = ParseMarker(`<!-- helmbot:v1 {"kind":"plan","added":"later"} -->`)
 	assert.True(t, ok)
 	for _, body := range []string{"text\n" + storedMarker, "> " + storedMarker, strings.Replace(storedMarker, "v1", "v2", 1)} {
-		_, ok := parseMarker(body)
+		_, ok := ParseMarker(body)
 		assert.False(t, ok, body)
 	}
 }
 
 func TestAMarkerAlwaysFits(t *testing.T) {
-	m := marker{Kind: kindPlan, Releases: map[string]reviewed{"z/z/pending": {ID: "1"}}}
+	m := Marker{Kind: KindPlan, Releases: map[string]Entry{"z/z/pending": {ID: "1"}}}
 	for i := range 5000 {
-		m.Releases[fmt.Sprint("prod/shop/settled-", i)] = reviewed{Revision: 1}
+		m.Releases[fmt.Sprint("prod/shop/settled-", i)] = Entry{Revision: 1}
 	}
-	got, ok := parseMarker(m.String())
+	got, ok := ParseMarker(m.String())
 	require.True(t, ok)
 	assert.Less(t, len(m.String()), markerLimit+100)
 	assert.Contains(t, got.Releases, "z/z/pending")
 	assert.False(t, got.Cut, "only settled releases were left out")
 }
 
-func TestAPinCannotLeaveTheConfigsRange(t *testing.T) {
-	assert.True(t, allows(&config.Release{Version: "^1.2"}, "1.9.0"))
-	assert.True(t, allows(&config.Release{Options: config.Options{Devel: true}}, "3.0.0-rc.1"))
-	assert.False(t, allows(&config.Release{Version: "^1.2"}, "2.0.0"))
-	assert.False(t, allows(&config.Release{}, "3.0.0-rc.1"))
-	assert.False(t, allows(&config.Release{}, "../../x"))
-}
-
 func FuzzParseMarker(f *testing.F) {
 	f.Add(storedMarker)
 	f.Add("--> <b>\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if m, ok := parseMarker(text); ok {
-			again, ok := parseMarker(m.String())
+		if m, ok := ParseMarker(text); ok {
+			again, ok := ParseMarker(m.String())
 			require.True(t, ok)
-			require.True(t, again.same(m) && again.within(m))
+			require.True(t, again.Same(m) && again.within(m))
 		}
 		// No value can end the marker early, and nothing after it can change it.
 		key := strings.ToValidUTF8(fmt.Sprintf("%.1000s", text), "")
-		m := marker{Kind: kindPlan, Head: key, Releases: map[string]reviewed{key: {Version: key}}}
+		m := Marker{Kind: KindPlan, Head: key, Releases: map[string]Entry{key: {Version: key}}}
 		require.Equal(t, 1, strings.Count(m.String(), ">"))
-		got, ok := parseMarker(m.String() + "\n" + text)
+		got, ok := ParseMarker(m.String() + "\n" + text)
 		require.True(t, ok)
 		require.Equal(t, m, got)
 	})
