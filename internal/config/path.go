@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -165,4 +167,35 @@ func (p Path) collides(values map[string]any) bool {
 		current, _ = step.get(current)
 	}
 	return current != nil
+}
+
+// overlaps reports whether one path is the other, or lies under it.
+func (p Path) overlaps(other Path) bool {
+	common := min(len(p), len(other))
+	return slices.Equal(p[:common], other[:common])
+}
+
+// Leaves visits, in the order of their paths, the values that are neither maps nor lists. The visitor may Set the one that it is given.
+func Leaves(values map[string]any) iter.Seq2[Path, any] {
+	return func(yield func(Path, any) bool) { visitLeaves(nil, values, yield) }
+}
+
+func visitLeaves(at Path, value any, yield func(Path, any) bool) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range keys(value) {
+			if !visitLeaves(append(slices.Clip(at), Step{Key: key}), value[key], yield) {
+				return false
+			}
+		}
+	case []any:
+		for i, element := range value {
+			if !visitLeaves(append(slices.Clip(at), Step{Index: i, IsIndex: true}), element, yield) {
+				return false
+			}
+		}
+	default:
+		return yield(at, value)
+	}
+	return true
 }

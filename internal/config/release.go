@@ -112,8 +112,8 @@ type SecretFile struct {
 	Path string `yaml:"path" jsonschema:"required"`
 	// Optional passes over a file that does not exist.
 	Optional bool `yaml:"optional"`
-	// Shared lets one run send the file's secrets to several clusters.
-	Shared bool `yaml:"shared"`
+	// Examples maps value paths to public values that plans render with, where the chart parses a secret or branches on it.
+	Examples map[string]any `yaml:"examples"`
 }
 
 // NamespaceMetadata is set on the namespace that createNamespace asks for.

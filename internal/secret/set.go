@@ -11,12 +11,16 @@ import (
 const Prefix = "HELMBOT_SECRET_"
 
 // Set is the job's secrets, by name without the prefix. The zero value has none.
-type Set struct{ values Sealed[map[string]string] }
+type Set struct {
+	values Sealed[map[string]string]
+	// sops holds the variables that only the sops program is given.
+	sops Sealed[[]string]
+}
 
 // NewSet returns the given secrets.
-func NewSet(values map[string]string) Set { return Set{Seal(maps.Clone(values))} }
+func NewSet(values map[string]string) Set { return Set{values: Seal(maps.Clone(values))} }
 
-// TakeFromEnvironment moves the secrets out of the environment, so that no child process inherits them.
+// TakeFromEnvironment moves the secrets, and the keys for SOPS, out of the environment, so that no child process inherits them.
 func TakeFromEnvironment() Set {
 	values := map[string]string{}
 	for _, variable := range os.Environ() {
@@ -26,7 +30,7 @@ func TakeFromEnvironment() Set {
 			_ = os.Unsetenv(key) // It fails only for a name that the environment cannot hold.
 		}
 	}
-	return NewSet(values)
+	return Set{Seal(values), Seal(takeSOPSVariables())}
 }
 
 // Get returns a secret. It is empty if its variable is not set.
