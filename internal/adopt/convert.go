@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,7 +20,7 @@ import (
 
 // A converter turns one release of a helmfile into one of ours.
 type converter struct {
-	*Draft
+	*screen
 	file *helmfile
 	from helmfileRelease
 	to   *release
@@ -29,21 +30,19 @@ func (c *converter) drop(format string, args ...any) {
 	c.note("%s: %s", c.from.Name, fmt.Sprintf(format, args...))
 }
 
-func (c *converter) convert() error {
-	context := cmp.Or(c.file.KubeContext, c.from.Settings.KubeContext, c.file.Defaults.Settings.KubeContext)
+// convert adds the release to the given cluster or, without one, to that of its kubeContext.
+func (c *converter) convert(ctx context.Context, cluster string) error {
+	kubeContext := cmp.Or(c.file.KubeContext, c.from.Settings.KubeContext, c.file.Defaults.Settings.KubeContext)
 	c.to = &release{
-		Name: c.from.Name, Namespace: cmp.Or(c.file.Namespace, c.expand(c.from.Namespace), "default"), Cluster: c.clusterFor(context),
-		Version: c.from.Version, Needs: c.from.Needs, Labels: c.labels(),
+		Name: c.from.Name, Namespace: cmp.Or(c.file.Namespace, c.expand(c.from.Namespace), "default"), Cluster: cmp.Or(cluster, c.clusterFor(kubeContext)),
+		Version: c.from.Version, Needs: c.from.Needs, Labels: c.labels(), context: kubeContext, complete: true,
 	}
 	if err := c.identify(); err != nil {
 		c.drop("left out, because %v", err)
 		return nil
 	}
-	if c.has(c.to.key()) {
-		return nil
-	}
-	if _, declared := c.Config.Clusters[c.to.Cluster]; !declared {
-		c.clusters[c.to.Cluster] = cluster{context}
+	if err := c.checkCluster(); err != nil || c.has(c.to.key()) {
+		return err
 	}
 	if c.file.Namespace+c.from.Namespace == "" {
 		c.note("releases that name no namespace were given default; helmfile takes the kubeconfig context's")
@@ -52,17 +51,35 @@ func (c *converter) convert() error {
 	c.login()
 	c.options(c.from.Settings, c.file.Defaults.Settings)
 	c.patches()
-	if err := c.values(); err != nil {
-		return fmt.Errorf("release %s: %w", c.from.Name, err)
+	if err := c.values(ctx); err != nil {
+		return err
 	}
-	c.set(c.from.Set, "")
-	c.set(c.from.SetString, "string")
 	c.releases = append(c.releases, c.to)
 	return nil
 }
 
+// checkCluster declares the release's cluster if need be. It never lets a release slip to another context than its own.
+func (c *converter) checkCluster() error {
+	name, own := c.to.Cluster, c.to.context
+	switch declared := c.contextOf(name); {
+	case name == "":
+		return c.askForCluster()
+	case !c.hasCluster(name):
+		if c.addCluster(name, cmp.Or(own, name)); own == "" {
+			c.note("cluster %s was given the kubeconfig context %[1]s; correct that under clusters if yours has another name", name)
+		}
+	case own != "" && declared != "" && own != declared:
+		return fmt.Errorf("its kubeContext is %s, but that of cluster %s is %s; import it without naming a cluster", own, name, declared)
+	case own != "" && declared == "":
+		c.note("cluster %s has no context, and the helmfile names %s; check that they are the same", name, own)
+	}
+	return nil
+}
+
 var (
-	releaseField       = pattern(`\{\{-?\s*\.Release\.(Name|Namespace)\s*-?\}\}`)
+	releaseField = pattern(`\{\{-?\s*\.Release\.(Name|Namespace)\s*-?\}\}`)
+	// gitChart matches go-getter's address of a directory in a git repository.
+	gitChart           = pattern(`^git::((?:https|ssh)://(?:git@)?[^@/]+/[^@?]+)@([^@?]+)(?:\?ref=([^&]+))?$`)
 	repositoryAndChart = pattern(`^\w[\w.-]*/[\w.-]+$`)
 )
 
@@ -101,10 +118,17 @@ func (c *converter) identify() error {
 	case repository != nil:
 		_, c.to.Chart, _ = strings.Cut(chart, "/")
 		c.to.Repository = repository.address()
+	case gitChart().MatchString(chart):
+		parts := gitChart().FindStringSubmatch(chart)
+		c.to.Repository, c.to.Chart, c.to.Version = "git+"+parts[1], strings.Trim(parts[2], "/"), parts[3]
 	case strings.Contains(chart, "://"):
 		c.to.Chart = chart
 	case strings.HasSuffix(chart, ".tgz") && c.path(chart) != "", c.path(filepath.Join(chart, "Chart.yaml")) != "":
 		c.to.Chart, c.to.Version = c.relative(c.path(chart)), ""
+	case c.path(filepath.Join(chart, "kustomization.yaml")) != "":
+		return fmt.Errorf("%q is a kustomization; commit what it builds, and list that under manifests", chart)
+	case c.path(chart) != "" && len(c.from.Values)+len(c.from.Set)+len(c.from.SetString)+len(c.from.Secrets) == 0:
+		c.to.Manifests, c.to.Version = []string{c.fileSetting(chart)}, ""
 	case repositoryAndChart().MatchString(chart) && c.path(chart) == "":
 		// helmfile finds the repository among those of helm repo add.
 		name, _, _ := strings.Cut(chart, "/")
@@ -113,15 +137,29 @@ func (c *converter) identify() error {
 	default:
 		return fmt.Errorf("%q is neither in a listed repository nor a directory with a Chart.yaml", chart)
 	}
-	alone := release{Name: c.to.Name, Namespace: c.to.Namespace, Chart: c.to.Chart, Repository: c.to.Repository, Version: c.to.Version}
-	text, err := marshal(map[string][]release{"releases": {alone}})
-	if err == nil {
-		_, err = config.Parse(c.Config.Root, c.Config.Path, text)
-	}
+	alone := release{Name: c.to.Name, Namespace: c.to.Namespace, Chart: c.to.Chart, Manifests: c.to.Manifests, Repository: c.to.Repository, Version: c.to.Version}
+	_, _, err := c.parseAlone(alone)
 	if faults := config.Errors(err); len(faults) > 0 {
 		return errors.New("of its " + strings.TrimPrefix(faults[0].Message, "releases[0]."))
 	}
 	return err
+}
+
+// parseAlone returns a release as the config will have it, but for defaults.
+func (c *converter) parseAlone(r release) (*config.Config, *config.Release, error) {
+	entry, err := r.settings(nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	text, err := marshal(map[string][]*yaml.Node{"releases": {entry}})
+	if err != nil {
+		return nil, nil, err
+	}
+	cfg, err := config.Parse(c.Config.Root, c.Config.Path, text)
+	if err != nil {
+		return nil, nil, err
+	}
+	return cfg, cfg.Releases[0], nil
 }
 
 // enabled looks a condition up in the values that helmfile build prints.
@@ -255,7 +293,7 @@ func (c *converter) postRenderer(command string, args []string) string {
 		added, ok := c.renderers[name]
 		return declared || ok && (added.Command != command || !slices.Equal(added.Args, args))
 	})
-	c.renderers[name] = config.PostRenderer{Command: command, Args: args}
+	c.renderers[name] = postRenderer{command, args}
 	return name
 }
 

@@ -3,6 +3,7 @@
 package adopt
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +16,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	helmyaml "sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/secret"
@@ -25,7 +25,7 @@ import (
 type Outcome struct {
 	// Written lists files, from the repository's root.
 	Written []string `json:"written"`
-	// Added lists releases, as namespace/name.
+	// Added lists releases, as namespace/name, after their cluster if it has a name.
 	Added   []string `json:"added"`
 	Secrets []Secret `json:"secrets"`
 	// Notes are what is left for a person to do or to check.
@@ -38,6 +38,8 @@ type Secret struct {
 	// Source says where the value is now: as a command that prints it, if Command is set.
 	Source  string `json:"source"`
 	Command bool   `json:"command"`
+	// Cluster is the one whose job needs the secret. It is empty for one that every job needs.
+	Cluster string `json:"cluster,omitempty"`
 }
 
 // Draft collects additions to a config. Nothing is written before Save.
@@ -47,11 +49,14 @@ type Draft struct {
 
 	text         []byte
 	clusters     map[string]cluster
+	clusterOrder []string
 	repositories map[string]repository
-	renderers    map[string]config.PostRenderer
+	renderers    map[string]postRenderer
 	releases     []*release
 	files        map[string][]byte
 	outcome      Outcome
+	// sopsFiles holds the repository's SOPS files by their MAC, once one is looked for.
+	sopsFiles map[string]string
 }
 
 // Open starts a draft for the config at file, which need not exist.
@@ -66,7 +71,7 @@ func Open(file string) (*Draft, error) {
 	}
 	d := &Draft{
 		clusters: map[string]cluster{}, repositories: map[string]repository{},
-		renderers: map[string]config.PostRenderer{}, files: map[string][]byte{},
+		renderers: map[string]postRenderer{}, files: map[string][]byte{},
 	}
 	if d.text, err = os.ReadFile(file); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -90,6 +95,8 @@ func (d *Draft) has(key config.Key) bool {
 	found := d.Config.Release(key) != nil || slices.ContainsFunc(d.releases, func(r *release) bool { return r.key() == key })
 	if found {
 		d.note("%s/%s: already in %s, and left as it is", key.Namespace, key.Name, d.Config.Path)
+	} else if slices.ContainsFunc(d.Config.Releases, func(r *config.Release) bool { return r.Name == key.Name && r.Cluster != key.Cluster }) {
+		d.note("entries that %s had before were left as they are; clusters that are imported in one run share an entry", d.Config.Path)
 	}
 	return found
 }
@@ -102,6 +109,21 @@ func (d *Draft) onlyCluster() string {
 	var file struct{ Defaults struct{ Cluster string } }
 	_ = yaml.Unmarshal(d.text, &file) // Open has parsed it.
 	return file.Defaults.Cluster
+}
+
+// impliedCluster is onlyCluster once the additions are made.
+func (d *Draft) impliedCluster() string {
+	if len(d.clusters) > 0 {
+		return ""
+	}
+	return d.onlyCluster()
+}
+
+// addCluster declares a cluster, after those that were declared before.
+func (d *Draft) addCluster(name, context string) {
+	if _, added := d.clusters[name]; !added {
+		d.clusters[name], d.clusterOrder = cluster{context}, append(d.clusterOrder, name)
+	}
 }
 
 // relative turns a path from the repository's root into one from the config, as a chart's is written.
@@ -127,19 +149,18 @@ func unique(base, separator string, taken func(string) bool) string {
 	return name
 }
 
-// addValues gives a release a new values file.
-func (d *Draft) addValues(r *release, values map[string]any) error {
-	if len(values) == 0 {
-		return nil
-	}
-	data, err := helmyaml.Marshal(values)
+// addValuesFile adds a file of values for a release, unless the same is added already, and returns its path from the config.
+func (d *Draft) addValuesFile(release string, values *yaml.Node) (string, error) {
+	data, err := marshal(values)
 	if err != nil {
-		return fmt.Errorf("write the values of %s: %w", r.Name, err)
+		return "", fmt.Errorf("write the values of %s: %w", release, err)
 	}
-	name := unique("values/"+r.Name, "-", func(name string) bool { return d.exists(d.Config.FromRoot(name + ".yaml")) }) + ".yaml"
+	name := unique("values/"+release, "-", func(name string) bool {
+		name = d.Config.FromRoot(name + ".yaml")
+		return d.exists(name) && !bytes.Equal(d.files[name], data)
+	}) + ".yaml"
 	d.files[d.Config.FromRoot(name)] = data
-	r.ValuesFiles = append(r.ValuesFiles, name)
-	return nil
+	return name, nil
 }
 
 // secretName makes a name that both GitHub and the config accept.
@@ -151,21 +172,24 @@ func secretName(words ...string) string {
 	return name
 }
 
-// addSecret names a new secret after the given words.
+// addSecret names a new secret after the given words. Clusters can have secrets of one name, as each has its own job.
 func (d *Draft) addSecret(secret Secret, words ...string) string {
 	secret.Name = unique(secretName(words...), "_", func(name string) bool {
-		return slices.Contains(d.Config.SecretNames(""), name) || slices.ContainsFunc(d.outcome.Secrets, func(s Secret) bool { return s.Name == name })
+		return slices.Contains(d.Config.SecretNames(secret.Cluster), name) || slices.ContainsFunc(d.outcome.Secrets, func(s Secret) bool {
+			return s.Name == name && (s.Cluster == secret.Cluster || s.Cluster == "" || secret.Cluster == "")
+		})
 	})
 	d.outcome.Secrets = append(d.outcome.Secrets, secret)
 	return secret.Name
 }
 
-func (d *Draft) addWriteOnly(r *release, at config.Path, secret Secret) {
+func (d *Draft) addWriteOnly(r *release, at config.Path, example string, secret Secret) {
 	if r.WriteOnly == nil {
-		r.WriteOnly = map[string]string{}
+		r.WriteOnly = map[string]writeOnly{}
 	}
-	if r.WriteOnly[at.String()] == "" {
-		r.WriteOnly[at.String()] = d.addSecret(secret, r.Name, at.String())
+	if _, added := r.WriteOnly[at.String()]; !added {
+		secret.Cluster = r.Cluster
+		r.WriteOnly[at.String()] = writeOnly{d.addSecret(secret, r.Name, at.String()), example}
 	}
 }
 
@@ -182,7 +206,7 @@ func (d *Draft) Save() (*Outcome, error) {
 		return nil, fmt.Errorf("nothing was written, because the config would not be valid: %w", err)
 	}
 	for _, r := range d.releases {
-		d.outcome.Added = append(d.outcome.Added, r.Namespace+"/"+r.Name)
+		d.outcome.Added = append(d.outcome.Added, strings.TrimPrefix(r.key().String(), config.DefaultCluster+"/"))
 	}
 	d.files[d.Config.Path] = text
 	d.noteMissingSecrets()

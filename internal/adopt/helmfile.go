@@ -3,6 +3,7 @@ package adopt
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -87,6 +88,7 @@ type helmfileRelease struct {
 	Needs       []string          `yaml:"needs"`
 	Installed   *bool             `yaml:"installed"`
 	Values      []yaml.Node       `yaml:"values"`
+	Secrets     []yaml.Node       `yaml:"secrets"`
 	Set         []helmfileSet     `yaml:"set"`
 	SetString   []helmfileSet     `yaml:"setString"`
 	Merges      []yaml.Node       `yaml:"strategicMergePatches"`
@@ -103,19 +105,34 @@ type helmfileSet struct {
 	File   string   `yaml:"file"`
 }
 
-// ImportHelmfile adds the releases of a plain helmfile, or of the output of helmfile build. Relative
-// paths in data start from dir, unless the output names its source. It runs no template and no command.
-func (d *Draft) ImportHelmfile(data []byte, dir string) error {
-	documents, err := readHelmfile(data, dir)
+// Helmfile is a plain helmfile, or the output of helmfile build.
+type Helmfile struct {
+	Data []byte
+	// Dir is where relative paths start from, unless the output names its source.
+	Dir string
+	// Cluster is where its releases go. If it is empty, their kubeContext decides.
+	Cluster string
+}
+
+// ImportHelmfiles adds the releases of helmfiles, usually one for each environment. It runs none of
+// their templates and commands.
+func (d *Draft) ImportHelmfiles(ctx context.Context, files []Helmfile, how Screening) error {
+	s, err := d.newScreen(how)
 	if err != nil {
 		return err
 	}
-	for _, h := range documents {
-		d.listDropped("helmfile", h.Other, h.Filepath != "")
-		d.listDropped("helmDefaults", h.Defaults.Other, false)
-		for _, from := range h.Releases {
-			if err := (&converter{Draft: d, file: h, from: from}).convert(); err != nil {
-				return err
+	for _, file := range files {
+		documents, err := readHelmfile(file.Data, file.Dir)
+		if err != nil {
+			return err
+		}
+		for _, h := range documents {
+			d.listDropped("helmfile", h.Other, h.Filepath != "")
+			d.listDropped("helmDefaults", h.Defaults.Other, false)
+			for _, from := range h.Releases {
+				if err := (&converter{screen: s, file: h, from: from}).convert(ctx, file.Cluster); err != nil {
+					return fmt.Errorf("release %s: %w", from.Name, err)
+				}
 			}
 		}
 	}
@@ -123,7 +140,7 @@ func (d *Draft) ImportHelmfile(data []byte, dir string) error {
 	if len(d.releases) == 0 && len(d.outcome.Notes) == 0 {
 		return errors.New("the helmfile lists no releases")
 	}
-	return nil
+	return ctx.Err()
 }
 
 // readHelmfile lets each document of a plain helmfile build on those before it, as helmfile does.
@@ -205,8 +222,6 @@ func (d *Draft) listDropped(where string, other map[string]yaml.Node, built bool
 		case empty, slices.Contains(harmless, key), value.Anchor != "" && where == "helmfile", built && slices.Contains(evaluated, key):
 		case slices.Contains(evaluated, key):
 			d.note("%s: %s was not evaluated; %s", where, key, useBuild)
-		case key == "secrets":
-			d.note("%s: the encrypted files under secrets were not carried over; give each value in them a writeOnly entry", where)
 		default:
 			d.note("%s: %s was not carried over", where, key)
 		}
@@ -215,54 +230,72 @@ func (d *Draft) listDropped(where string, other map[string]yaml.Node, built bool
 
 // linkNeeds rewrites helmfile's [context/][namespace/]name, and drops what names no remaining release.
 func (d *Draft) linkNeeds() {
+	absent := map[config.Key]bool{}
+	for _, r := range d.Config.Releases {
+		absent[r.Key()] = r.State == config.StateAbsent
+	}
+	for _, r := range d.releases {
+		absent[r.key()] = r.Options.State == config.StateAbsent
+	}
+	known := slices.SortedFunc(maps.Keys(absent), func(a, b config.Key) int { return strings.Compare(a.String(), b.String()) })
 	for _, r := range d.releases {
 		needs := r.Needs
 		r.Needs = nil
 		for _, need := range needs {
-			if target := d.needed(r, need); target == nil || target.Options.State != "" && r.Options.State == "" {
+			switch target, found := d.needed(r, need, known); {
+			case !found, absent[target] && !absent[r.key()]:
 				d.note("%s: its need of %s was not carried over, as that release is not installed by this config", r.Name, need)
-			} else if target.Cluster == r.Cluster {
+			case target.Cluster == r.Cluster:
 				r.Needs = append(r.Needs, target.Namespace+"/"+target.Name)
-			} else {
-				r.Needs = append(r.Needs, target.key().String())
+			default:
+				r.Needs = append(r.Needs, target.String())
 			}
 		}
 	}
 }
 
-func (d *Draft) needed(r *release, need string) *release {
+func (d *Draft) needed(r *release, need string, known []config.Key) (config.Key, bool) {
 	parts := strings.Split(need, "/")
 	want := config.Key{Cluster: r.Cluster, Namespace: r.Namespace, Name: parts[len(parts)-1]}
 	if len(parts) > 1 {
 		want.Namespace = cmp.Or(parts[len(parts)-2], "default")
 	}
-	if len(parts) > 2 {
-		want.Cluster = d.clusterFor(strings.Join(parts[:len(parts)-2], "/"))
+	if context := strings.Join(parts[:max(0, len(parts)-2)], "/"); context != "" && context != r.context {
+		want.Cluster = d.clusterFor(context)
 	}
-	i := slices.IndexFunc(d.releases, func(other *release) bool { return other != r && other.key() == want })
+	i := slices.Index(known, want)
 	if i < 0 && len(parts) == 1 {
-		i = slices.IndexFunc(d.releases, func(other *release) bool { return other != r && other.Name == need })
+		i = slices.IndexFunc(known, func(other config.Key) bool { return other.Cluster == r.Cluster && other.Name == need })
 	}
-	if i < 0 {
-		return nil
+	if i < 0 || known[i] == r.key() {
+		return config.Key{}, false
 	}
-	return d.releases[i]
+	return known[i], true
 }
 
-// clusterFor returns the name of the cluster with a kubeconfig context, declared or not.
+// clusterFor returns the name of the cluster with a kubeconfig context, declared or not. It is empty if
+// there is no context, and the config has several clusters to choose from.
 func (d *Draft) clusterFor(context string) string {
-	for _, name := range slices.Sorted(maps.Keys(d.Config.Clusters)) {
-		if d.Config.Clusters[name].Context == context {
+	if context == "" {
+		if _, declared := d.Config.Clusters[config.DefaultCluster]; declared {
+			return cmp.Or(d.onlyCluster(), config.DefaultCluster)
+		}
+		return d.onlyCluster()
+	}
+	for _, name := range slices.Concat(d.Config.ClusterNames(), d.clusterOrder) {
+		if d.contextOf(name) == context {
 			return name
 		}
 	}
-	if context == "" {
-		return cmp.Or(d.onlyCluster(), config.DefaultCluster)
-	}
 	// An EKS context is an ARN that ends in the cluster's name.
-	return unique(cmp.Or(slug(context[strings.LastIndex(context, "/")+1:]), "cluster"), "-", func(name string) bool {
-		_, declared := d.Config.Clusters[name]
-		added, ok := d.clusters[name]
-		return declared || ok && added.Context != context
-	})
+	return unique(cmp.Or(slug(context[strings.LastIndex(context, "/")+1:]), "cluster"), "-", d.hasCluster)
+}
+
+func (d *Draft) hasCluster(name string) bool {
+	_, declared := d.Config.Clusters[name]
+	return declared || slices.Contains(d.clusterOrder, name)
+}
+
+func (d *Draft) contextOf(name string) string {
+	return cmp.Or(d.Config.Clusters[name].Context, d.clusters[name].Context)
 }

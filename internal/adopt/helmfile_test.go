@@ -43,7 +43,7 @@ func open(t *testing.T, root string) *Draft {
 func importHelmfile(t *testing.T, root, text string) (*config.Config, *Outcome) {
 	t.Helper()
 	d := open(t, root)
-	require.NoError(t, d.ImportHelmfile([]byte(text), filepath.Join(root, "deploy")))
+	require.NoError(t, d.ImportHelmfiles(t.Context(), []Helmfile{{Data: []byte(text), Dir: filepath.Join(root, "deploy")}}, Screening{Offline: true}))
 	outcome, err := d.Save()
 	require.NoError(t, err)
 	return d.Config, outcome
@@ -128,7 +128,7 @@ releases:
 }
 
 func TestHelmfileListsWhatItDrops(t *testing.T) {
-	c, outcome := importHelmfile(t, writeTree(t, files{"deploy/app/Chart.yaml": appChart, "deploy/manifests/a.yaml": ""}), `
+	c, outcome := importHelmfile(t, writeTree(t, files{"deploy/app/Chart.yaml": appChart, "deploy/manifests/kustomization.yaml": ""}), `
 helmfiles: [more/helmfile.yaml]
 helmDefaults: {args: [--debug], recreatePods: false}
 releases:
@@ -150,8 +150,8 @@ releases:
 		"helmfile: helmfiles was not evaluated", "helmDefaults: args was not", "raw: left out", "maybe: left out, because its condition",
 		"Bad_Name: left out, because of its name", "known: add the URL of repository unlisted",
 		"derived: left out, because it is templated", "releases that name no namespace",
-		"api: hooks was not", "api: the encrypted files", "api: verify was not", "api: values.yaml.gotmpl was not", "api: ../../outside.yaml was not",
-		"api: host was copied", "api: the set entry script", "api: its need of a/raw",
+		"api: hooks was not", "api: verify was not", "api: values.yaml.gotmpl was not", "api: ../../outside.yaml was not", "api: secrets.yaml was not",
+		"api: the set entry script", "api: host was copied", "api: its need of a/raw",
 	}
 	require.Len(t, outcome.Notes, len(want), strings.Join(outcome.Notes, "\n"))
 	for i, note := range outcome.Notes {
@@ -188,7 +188,7 @@ func TestUnreadableHelmfiles(t *testing.T) {
 		"releases:\n  - timeout: hunter2\n":                "line 2 of the helmfile is not valid",
 		"releases: []":                                     "lists no releases",
 	} {
-		err := open(t, writeTree(t, nil)).ImportHelmfile([]byte(text), ".")
+		err := open(t, writeTree(t, nil)).ImportHelmfiles(t.Context(), []Helmfile{{Data: []byte(text), Dir: "."}}, Screening{})
 		require.ErrorContains(t, err, want)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}

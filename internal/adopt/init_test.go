@@ -61,8 +61,8 @@ func TestInitWithoutCharts(t *testing.T) {
 
 	cfg, outcome = importHelmfile(t, root, "releases: [{name: a, namespace: a, chart: 'oci://example.com/a', values: [{password: x}]}]")
 	assert.Len(t, cfg.Releases, 1)
-	require.Len(t, outcome.Notes, 1)
-	assert.Contains(t, outcome.Notes[0], "HELMBOT_SECRET_A_PASSWORD: ${{ secrets.A_PASSWORD }}")
+	require.Len(t, outcome.Notes, 2)
+	assert.Contains(t, outcome.Notes[1], "HELMBOT_SECRET_A_PASSWORD: ${{ secrets.A_PASSWORD }}")
 }
 
 func TestInitWritesTheExamplesWorkflow(t *testing.T) {

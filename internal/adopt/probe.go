@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/OWNER/helmbot/internal/config"
@@ -18,43 +19,49 @@ import (
 	"github.com/OWNER/helmbot/internal/kube"
 )
 
-// A probe finds out what a deployed release's values do. It works on real secrets, so it never
-// passes on what a render says.
+// A probe finds out what a release's values do. It works on real secrets, so it never passes on what
+// a render says.
 type probe struct {
-	revision *helm.Revision
-	stored   []helm.Document
+	values map[string]any
+	// stored are the deployed objects or, for a release that is not read from a cluster, the rendered ones.
+	stored []helm.Document
+	// writeOnly lists the paths that helmbot has deployed as secrets.
+	writeOnly []string
 	// renderer is nil if the chart is not at hand.
 	renderer *helm.Renderer
 }
 
-func newProbe(revision *helm.Revision) (*probe, error) {
-	stored, err := revision.Documents(&helm.Parser{})
-	return &probe{revision: revision, stored: stored}, err
-}
-
-func (p *probe) useChart(ctx context.Context, loader *charts.Loader, cluster *kube.Cluster, r *release) error {
-	chart, err := loader.Load(ctx, &config.Release{Chart: r.Chart, Repository: r.Repository, Version: r.Version}, charts.Pin{})
-	if err != nil {
-		return err
-	}
-	catalog, err := cluster.Catalog(ctx)
+// useChart lets the probe render. The catalog can be nil.
+func (p *probe) useChart(ctx context.Context, loader *charts.Loader, catalog *kube.Catalog, r *release) error {
+	chart, err := loader.Load(ctx, &config.Release{Chart: r.Chart, Repository: r.Repository, Version: r.Version, Manifests: r.Manifests}, charts.Pin{})
 	if err != nil {
 		return err
 	}
 	// As an install, because many charts refuse an upgrade in which lookup finds nothing.
-	p.renderer = &helm.Renderer{
-		Chart: chart, Parser: &helm.Parser{}, Catalog: catalog, Name: r.Name, Namespace: r.Namespace, Install: true, Now: p.revision.LastDeployed,
-	}
-	if p.render(ctx, nil) == nil && p.render(ctx, asIntegers(wholeNumbers(leaves(p.revision.Values)))) == nil {
+	p.renderer = &helm.Renderer{Chart: chart, Parser: &helm.Parser{}, Catalog: catalog, Name: r.Name, Namespace: r.Namespace, Install: true, Now: time.Now()}
+	_, docs := p.baseline(ctx)
+	if docs == nil {
 		p.renderer = nil
-		return errors.New("the chart does not render with the deployed values")
+		return errors.New("the chart does not render with these values")
+	}
+	if p.stored == nil {
+		p.stored = docs
 	}
 	return nil
 }
 
+// baseline renders the values as they are or, if the chart insists, with the changes that make whole numbers integers.
+func (p *probe) baseline(ctx context.Context) (changes []leaf, docs []helm.Document) {
+	if docs = p.render(ctx, nil); docs == nil {
+		changes = asIntegers(wholeNumbers(leaves(p.values)))
+		docs = p.render(ctx, changes)
+	}
+	return changes, docs
+}
+
 // render returns the chart's objects with some values changed, or nil if it fails.
 func (p *probe) render(ctx context.Context, changed []leaf) []helm.Document {
-	values := config.CloneValues(p.revision.Values)
+	values := config.CloneValues(p.values)
 	for _, l := range changed {
 		l.path.Set(values, l.value)
 	}
@@ -65,40 +72,55 @@ func (p *probe) render(ctx context.Context, changed []leaf) []helm.Document {
 	return append([]helm.Document{}, rendering.Documents...)
 }
 
-// classify divides the values into those that must not be written down and the rest.
-func (p *probe) classify(ctx context.Context) (secret, public []leaf) {
-	contents, names := secretTexts(p.stored), objectNames(p.stored)
-	var doubtful []leaf
-	for _, l := range leaves(p.revision.Values) {
-		_, isText := l.value.(string)
-		switch {
-		case l.looksLikeCredential(), p.revision.Record != nil && p.revision.Record.WriteOnly[l.path.String()] != "":
-			secret = append(secret, l)
-		case l.text() == "" || hasWord(names, l.text()), !isText && len(l.text()) < shortestSecretNumber:
-			public = append(public, l)
-		case p.renderer == nil && appearsIn(contents, l.text()):
-			secret = append(secret, l)
-		default:
-			doubtful = append(doubtful, l)
+// refersTo reports whether the objects use a leaf, which is named like a credential, as the name of a
+// Secret or of a key in one. The contents are those of their own Secrets.
+func (p *probe) refersTo(l leaf, contents []string) bool {
+	if !mayName().MatchString(wordsOf(l.label)) || appearsIn(contents, l.text()) {
+		return false
+	}
+	named := false
+	for _, doc := range p.stored {
+		for _, field := range leaves(doc.Content) {
+			if field.text() != l.text() {
+				continue
+			}
+			if field.path[len(field.path)-1].Key == "value" || field.path[0].Key == "data" {
+				return false // It is passed on as it is, too.
+			}
+			named = named || field.namesSecret() || (kube.Text(doc.Content, "kind") == "Secret" && field.path.String() == "metadata.name")
 		}
 	}
-	reaching := p.reachSecrets(ctx, doubtful)
-	for _, l := range doubtful {
-		if slices.ContainsFunc(reaching, func(other leaf) bool { return slices.Equal(other.path, l.path) }) {
-			secret = append(secret, l)
-		} else {
-			public = append(public, l)
-		}
-	}
-	return secret, public
+	return named
 }
 
-const (
-	// shortestSecretNumber keeps ports, counts and sizes public, even in a Secret.
-	shortestSecretNumber = 6
-	// shortestSecretPart is the length from which text within a Secret's value is more than chance.
-	shortestSecretPart = 4
-)
+// isInObjectName reports whether anyone who can list the objects sees the leaf. Then it is no secret,
+// even if a Secret repeats it, as in a host name.
+func (p *probe) isInObjectName(l leaf) bool {
+	return slices.ContainsFunc(p.stored, func(doc helm.Document) bool {
+		return hasWord(kube.Text(doc.Content, "metadata", "name")+" "+kube.Text(doc.Content, "metadata", "namespace"), l.text())
+	})
+}
+
+// argoHook marks an object that Argo CD runs at a certain point of a sync.
+const argoHook = "argocd.argoproj.io/hook"
+
+// noteArgoHooks warns of the objects that only Argo CD treats as hooks.
+func (p *probe) noteArgoHooks(d *Draft, r *release) {
+	const consequence = "Helm and helmbot treat it as a plain object, which is applied with the rest and is not run again; add helm.sh/hook"
+	for _, doc := range p.stored {
+		if kube.Text(doc.Content, "metadata", "annotations", argoHook) != "" && !helm.IsHook(doc.Content) {
+			d.note("%s/%s: a %s in %s has the annotation %s; %s", r.Namespace, r.Name, kube.Text(doc.Content, "kind"), doc.Source, argoHook, consequence)
+		}
+	}
+	for _, l := range leaves(p.values) {
+		if p.stored == nil && l.label == argoHook && l.siblings["helm.sh/hook"] == nil {
+			d.note("%s/%s: its values give an object the annotation %s; %s", r.Namespace, r.Name, argoHook, consequence)
+		}
+	}
+}
+
+// shortestSecretPart is the length from which text within a Secret's value is more than chance.
+const shortestSecretPart = 4
 
 // secretTexts returns the decoded values of the Secrets among docs, in a fixed order.
 func secretTexts(docs []helm.Document) []string {
@@ -115,16 +137,6 @@ func secretTexts(docs []helm.Document) []string {
 	return texts
 }
 
-// objectNames returns text that anyone who can list the objects sees. A value in it is no secret,
-// even if a Secret repeats it, as in a host name.
-func objectNames(docs []helm.Document) string {
-	var names []string
-	for _, doc := range docs {
-		names = append(names, kube.Text(doc.Content, "metadata", "name"), kube.Text(doc.Content, "metadata", "namespace"))
-	}
-	return strings.Join(names, " ")
-}
-
 func hasWord(text, word string) bool {
 	return strings.Contains(text, word) && regexp.MustCompile(`(^|[ .-])`+regexp.QuoteMeta(word)+`($|[ .-])`).MatchString(text)
 }
@@ -137,19 +149,15 @@ func appearsIn(texts []string, value string) bool {
 	})
 }
 
-// reachSecrets returns the leaves whose change alters a Secret's content, however the chart encodes or
-// hashes them. Halving the set finds a few among many in a few renders.
+// reachSecrets returns the leaves whose change alters a Secret's content, however the chart encodes,
+// parses or hashes them. Halving the set finds a few among many in a few renders.
 func (p *probe) reachSecrets(ctx context.Context, doubtful []leaf) []leaf {
+	stored := secretTexts(p.stored)
 	if p.renderer == nil || len(doubtful) == 0 {
-		return nil
+		return slices.DeleteFunc(doubtful, func(l leaf) bool { return !l.showsIn(stored) })
 	}
-	var base []leaf
-	docs := p.render(ctx, nil)
-	if docs == nil {
-		base = asIntegers(wholeNumbers(leaves(p.revision.Values)))
-		docs = p.render(ctx, base)
-	}
-	before, stored := secretTexts(docs), secretTexts(p.stored)
+	base, docs := p.baseline(ctx)
+	before := secretTexts(docs)
 	var search func(set []leaf) []leaf
 	search = func(set []leaf) []leaf {
 		changed := slices.Clone(base)
@@ -163,18 +171,39 @@ func (p *probe) reachSecrets(ctx context.Context, doubtful []leaf) []leaf {
 			return nil
 		case len(set) > 1:
 			return append(search(set[:len(set)/2]), search(set[len(set)/2:])...)
-		case docs != nil && len(after) == len(before) && !slices.Equal(before, after), appearsIn(stored, set[0].text()):
+		case docs != nil && len(after) == len(before) && !slices.Equal(before, after), set[0].showsIn(stored):
 			return set
+		case len(stored) > 0 && (docs == nil || len(after) != len(before)) && !keyword().MatchString(set[0].text()):
+			return set // The chart parses it, and may hash or encode the parts.
 		}
-		return nil // The value is a switch, or the chart insists on it; and no deployed Secret holds it.
+		return nil // The value is a switch, and no Secret holds it.
 	}
 	return search(doubtful)
+}
+
+var (
+	keyword = pattern(`^[A-Za-z][A-Za-z-]{0,19}[0-9]{0,3}$`)
+	// structured matches text that a chart can take apart, and part a piece of such text.
+	structured = pattern(`[":=,;\n]`)
+	part       = pattern(`[^\s"':=,;{}\[\]]{8,}`)
+)
+
+// showsIn reports whether the leaf, or a part that a chart can parse from it, is in one of the texts.
+func (l leaf) showsIn(texts []string) bool {
+	text := l.text()
+	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil && structured().Match(decoded) {
+		text += "\n" + string(decoded)
+	}
+	shows := func(text string) bool { return appearsIn(texts, text) }
+	return shows(l.text()) || (structured().MatchString(text) && slices.ContainsFunc(part().FindAllString(text, -1), shows))
 }
 
 // altered returns the leaf with a slightly different value of the same type.
 func (l leaf) altered() leaf {
 	switch value := l.value.(type) {
 	case float64:
+		l.value = value * 2
+	case int64:
 		l.value = value * 2
 	case string:
 		// Every letter and digit, as a chart may use only a part of the text.

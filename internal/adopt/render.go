@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -28,20 +29,36 @@ type (
 		InsecureSkipTLSVerify bool   `yaml:"insecureSkipTLSVerify,omitempty"`
 	}
 	release struct {
-		Name        string            `yaml:"name"`
-		Namespace   string            `yaml:"namespace"`
-		Cluster     string            `yaml:"cluster,omitempty"`
-		Chart       string            `yaml:"chart"`
-		Repository  string            `yaml:"repository,omitempty"`
-		Version     string            `yaml:"version,omitempty"`
-		Labels      map[string]string `yaml:"labels,omitempty"`
-		Needs       []string          `yaml:"needs,omitempty,flow"`
-		ValuesFiles []string          `yaml:"valuesFiles,omitempty,flow"`
-		Set         []setValue        `yaml:"set,omitempty"`
-		WriteOnly   map[string]string `yaml:"writeOnly,omitempty"`
-		Options     options           `yaml:",inline"`
+		Name        string               `yaml:"name"`
+		Namespace   string               `yaml:"namespace"`
+		Cluster     string               `yaml:"-"`
+		Chart       string               `yaml:"chart,omitempty"`
+		Manifests   []string             `yaml:"manifests,omitempty,flow"`
+		Repository  string               `yaml:"repository,omitempty"`
+		Version     string               `yaml:"version,omitempty"`
+		Labels      map[string]string    `yaml:"labels,omitempty"`
+		Needs       []string             `yaml:"needs,omitempty,flow"`
+		ValuesFiles []string             `yaml:"valuesFiles,omitempty,flow"`
+		Set         []setValue           `yaml:"set,omitempty"`
+		SecretFiles []string             `yaml:"secretFiles,omitempty,flow"`
+		WriteOnly   map[string]writeOnly `yaml:"writeOnly,omitempty"`
+		Options     options              `yaml:",inline"`
 
 		comment string
+		// context is the kubeContext that a helmfile gives the release.
+		context string
+		// values come after ValuesFiles. They are written once it is known what other clusters share of them.
+		values map[string]any
+		// complete says that an option which is left out is off, whatever the config's defaults say.
+		complete bool
+	}
+	writeOnly struct {
+		Secret  string `yaml:"secret"`
+		Example string `yaml:"example"`
+	}
+	postRenderer struct {
+		Command string   `yaml:"command"`
+		Args    []string `yaml:"args,omitempty,flow"`
 	}
 	setValue struct {
 		Name  string `yaml:"name"`
@@ -74,6 +91,37 @@ type (
 	}
 )
 
+// MarshalYAML writes the short form where that says it all.
+func (w writeOnly) MarshalYAML() (any, error) {
+	type long writeOnly
+	if w.Example == "" {
+		return w.Secret, nil
+	}
+	return long(w), nil
+}
+
+// switches are the options that a helmfile's release has off, or for wait on, unless its entry says otherwise.
+var switches = []string{"wait", "waitForJobs", "atomic", "cleanupOnFail", "createNamespace", "force", "takeOwnership", "disableValidation", "devel", "verify"}
+
+// settings returns the release's entry without its cluster and its values, as it must be written under the given defaults.
+func (r *release) settings(defaults *yaml.Node) (*yaml.Node, error) {
+	var written yaml.Node
+	if err := written.Encode(r); err != nil {
+		return nil, err
+	}
+	entry := rewritten(&written, config.Escape)
+	for _, key := range switches {
+		inherited := valueOf(defaults, key)
+		if r.complete && inherited != nil && valueOf(entry, key) == nil {
+			entry.Content = append(entry.Content, scalar(key), &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatBool(key == "wait")})
+		}
+		if equal(valueOf(entry, key), inherited) {
+			remove(entry, key)
+		}
+	}
+	return entry, nil
+}
+
 // render returns the config's text with the additions. It edits the YAML tree, so comments survive.
 func (d *Draft) render() ([]byte, error) {
 	var document yaml.Node
@@ -89,26 +137,15 @@ func (d *Draft) render() ([]byte, error) {
 		document = yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{{Kind: yaml.MappingNode}}}
 	}
 	top := document.Content[0]
-	implied := d.onlyCluster()
-	if len(d.clusters) > 0 {
-		implied = ""
-		inDefault := func(r *release) bool { return r.Cluster == config.DefaultCluster }
-		if len(section(top, "clusters", yaml.MappingNode).Content) == 0 && (len(d.Config.Releases) > 0 || slices.ContainsFunc(d.releases, inDefault)) {
-			d.clusters[config.DefaultCluster] = cluster{}
-		}
+	inDefault := func(r *release) bool { return r.Cluster == config.DefaultCluster }
+	if len(d.clusters) > 0 && len(section(top, "clusters", yaml.MappingNode).Content) == 0 && (len(d.Config.Releases) > 0 || slices.ContainsFunc(d.releases, inDefault)) {
+		d.addCluster(config.DefaultCluster, "")
 	}
 	err := errors.Join(
-		addEntries(top, "clusters", d.clusters), addEntries(top, "repositories", d.repositories), addEntries(top, "postRenderers", d.renderers))
-	list := section(top, "releases", yaml.SequenceNode)
-	for _, r := range d.releases {
-		written, node := *r, &yaml.Node{}
-		if written.Cluster == implied {
-			written.Cluster = ""
-		}
-		err = errors.Join(err, node.Encode(written))
-		node.HeadComment = r.comment
-		list.Content = append(list.Content, node)
-	}
+		addEntries(top, "clusters", d.clusterOrder, d.clusters),
+		addEntries(top, "repositories", slices.Sorted(maps.Keys(d.repositories)), d.repositories),
+		addEntries(top, "postRenderers", slices.Sorted(maps.Keys(d.renderers)), d.renderers),
+		d.addReleases(top))
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +154,49 @@ func (d *Draft) render() ([]byte, error) {
 	return append(preamble, text...), err
 }
 
-// section returns the value of a top-level key as a block of the given kind, adding the key if need be.
+func (d *Draft) addReleases(top *yaml.Node) error {
+	defaults := valueOf(top, "defaults")
+	for _, key := range []string{"chart", "repository", "version", "valuesFiles", "values", "set", "secretFiles", "writeOnly", "patches", "clusters"} {
+		if valueOf(defaults, key) != nil {
+			d.note("the new releases inherit %s from defaults; check in the plan that it suits them", key)
+		}
+	}
+	var entries []*yaml.Node
+	for _, group := range d.groups() {
+		entry, err := d.fold(group, defaults)
+		if err != nil {
+			return err
+		}
+		entries = append(entries, entry)
+	}
+	const worthDefaults = 3
+	if defaults == nil && len(d.Config.Releases) == 0 && len(entries) >= worthDefaults {
+		hoist(top, entries)
+	}
+	list := section(top, "releases", yaml.SequenceNode)
+	list.Content = append(list.Content, entries...)
+	return nil
+}
+
+// hoist moves the options that all the entries have alike to the defaults.
+func hoist(top *yaml.Node, entries []*yaml.Node) {
+	for _, key := range slices.Concat(switches, []string{"timeout", "maxHistory"}) {
+		var values []*yaml.Node
+		for _, entry := range entries {
+			values = append(values, valueOf(entry, key))
+		}
+		if !allEqual(values) {
+			continue
+		}
+		defaults := section(top, "defaults", yaml.MappingNode)
+		defaults.Content = append(defaults.Content, scalar(key), values[0])
+		for _, entry := range entries {
+			remove(entry, key)
+		}
+	}
+}
+
+// section returns the value of a key as a block of the given kind, adding the key if need be.
 func section(top *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
 	for i := 0; i < len(top.Content); i += 2 {
 		if value := top.Content[i+1]; top.Content[i].Value == key {
@@ -132,8 +211,8 @@ func section(top *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
 	return top.Content[len(top.Content)-1]
 }
 
-func addEntries[V any](top *yaml.Node, key string, entries map[string]V) error {
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
+func addEntries[V any](top *yaml.Node, key string, names []string, entries map[string]V) error {
+	for _, name := range names {
 		var entry yaml.Node
 		if err := entry.Encode(map[string]V{name: entries[name]}); err != nil {
 			return err

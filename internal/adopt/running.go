@@ -11,17 +11,15 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
-	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/kube"
-	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // Running says which running releases to import.
 type Running struct {
-	Kubeconfig, CacheDir string
-	Secrets              secret.Set
-	// Cluster names one of the config's clusters. It can be empty if there is only one.
-	Cluster string
+	Screening
+	Kubeconfig string
+	// Clusters names clusters of the config. It can be empty if there is only one.
+	Clusters []string
 	// Namespace is empty for all namespaces, and Names for all releases.
 	Namespace string
 	Names     []string
@@ -34,39 +32,67 @@ type Running struct {
 const missingRepository = "TODO: add the repository that this chart comes from."
 
 type importer struct {
-	*Draft
-	Running
-	store  *helm.Store
-	loader *charts.Loader
-	local  []localChart
+	*screen
+	from  Running
+	local []localChart
+	// cluster and store are those of the cluster that is being read.
+	cluster string
+	store   *helm.Store
+	// matched holds the names that a release has had.
+	matched map[string]bool
 }
 
-// ImportRunning adds a cluster's releases. It only reads from the cluster.
-func (d *Draft) ImportRunning(ctx context.Context, from Running) error {
-	from.Cluster = cmp.Or(from.Cluster, d.onlyCluster())
-	settings, ok := d.Config.Clusters[from.Cluster]
-	if !ok {
-		return fmt.Errorf("give --cluster one of the clusters in %s: %s", d.Config.Path, strings.Join(slices.Sorted(maps.Keys(d.Config.Clusters)), ", "))
-	}
-	connection, err := kube.Connect(from.Kubeconfig, settings)
-	if err != nil {
+// ImportRunning adds the releases of one or more clusters. It only reads from them.
+func (d *Draft) ImportRunning(ctx context.Context, from Running) (err error) {
+	im := &importer{from: from, matched: map[string]bool{}}
+	im.from.Sources = map[string]string{}
+	maps.Copy(im.from.Sources, from.Sources)
+	if im.screen, err = d.newScreen(from.Screening); err != nil {
 		return err
 	}
-	im := &importer{
-		Draft: d, Running: from, loader: charts.NewLoader(d.Config, from.Secrets, from.CacheDir),
-		store: &helm.Store{Cluster: connection, ConfigMaps: settings.Driver == "configmap"},
-	}
-	im.Sources = map[string]string{}
-	maps.Copy(im.Sources, from.Sources)
 	if im.local, err = d.findCharts(); err != nil {
 		return err
 	}
+	if len(from.Clusters) == 0 {
+		from.Clusters = []string{d.onlyCluster()}
+	}
+	for _, im.cluster = range from.Clusters {
+		if err := im.importCluster(ctx); err != nil {
+			return err
+		}
+	}
+	where := cmp.Or(from.Namespace, "any namespace")
+	for _, name := range from.Names {
+		if !im.matched[name] {
+			return fmt.Errorf("no release named %s is installed in %s", name, where)
+		}
+	}
+	if len(im.matched) == 0 {
+		return fmt.Errorf("no release is installed in %s", where)
+	}
+	return nil
+}
+
+func (d *Draft) askForCluster() error {
+	return fmt.Errorf("give --cluster one of the clusters in %s: %s", d.Config.Path, strings.Join(d.Config.ClusterNames(), ", "))
+}
+
+func (im *importer) importCluster(ctx context.Context) error {
+	settings, ok := im.Config.Clusters[im.cluster]
+	if !ok {
+		return im.askForCluster()
+	}
+	connection, err := kube.Connect(im.from.Kubeconfig, settings)
+	if err != nil {
+		return err
+	}
+	im.store = &helm.Store{Cluster: connection, ConfigMaps: settings.Driver == "configmap"}
 	heads, err := im.list(ctx)
 	if err != nil {
 		return err
 	}
 	for _, head := range heads {
-		if d.has(config.Key{Cluster: from.Cluster, Namespace: head.Namespace, Name: head.Name}) {
+		if im.has(config.Key{Cluster: im.cluster, Namespace: head.Namespace, Name: head.Name}) {
 			continue
 		}
 		if err := im.add(ctx, head); err != nil {
@@ -78,29 +104,26 @@ func (d *Draft) ImportRunning(ctx context.Context, from Running) error {
 
 // list returns, for each installed release, the last revision that succeeded, or else the first try.
 func (im *importer) list(ctx context.Context) ([]helm.Head, error) {
-	byName, err := im.store.Namespace(ctx, im.Namespace)
+	byName, err := im.store.Namespace(ctx, im.from.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	histories := map[config.Key]helm.History{}
 	for _, namesakes := range byName {
 		for _, head := range namesakes {
-			key := config.Key{Cluster: im.Cluster, Namespace: head.Namespace, Name: head.Name}
+			key := config.Key{Cluster: im.cluster, Namespace: head.Namespace, Name: head.Name}
 			histories[key] = append(histories[key], head)
 		}
 	}
 	var heads []helm.Head
-	unmatched := slices.Clone(im.Names)
 	for key, history := range histories {
-		if history.Installed() && (len(im.Names) == 0 || slices.ContainsFunc(im.Names, key.Matches)) {
-			heads, unmatched = append(heads, history.Present()[0]), slices.DeleteFunc(unmatched, key.Matches)
+		names := slices.DeleteFunc(slices.Clone(im.from.Names), func(name string) bool { return !key.Matches(name) })
+		if history.Installed() && (len(im.from.Names) == 0 || len(names) > 0) {
+			heads = append(heads, history.Present()[0])
+			for _, name := range append(names, key.String()) {
+				im.matched[name] = true
+			}
 		}
-	}
-	where := cmp.Or(im.Namespace, "any namespace")
-	if len(unmatched) > 0 {
-		return nil, fmt.Errorf("no release named %s is installed in %s", unmatched[0], where)
-	} else if len(heads) == 0 {
-		return nil, fmt.Errorf("no release is installed in %s", where)
 	}
 	slices.SortFunc(heads, func(a, b helm.Head) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
@@ -113,50 +136,50 @@ func (im *importer) add(ctx context.Context, head helm.Head) error {
 	if err != nil {
 		return err
 	}
-	r := &release{Name: head.Name, Namespace: head.Namespace, Cluster: im.Cluster}
-	p, err := newProbe(revision)
+	r := &release{Name: head.Name, Namespace: head.Namespace, Cluster: im.cluster}
+	p := &probe{values: revision.Values}
+	if p.stored, err = revision.Documents(&helm.Parser{}); err != nil {
+		return err
+	}
+	catalog, err := im.store.Cluster.Catalog(ctx)
 	if err != nil {
 		return err
 	}
 	if im.locateChart(ctx, r, revision.Chart) {
-		if err := p.useChart(ctx, im.loader, im.store.Cluster, r); err != nil {
-			im.note("%s/%s: %v; look through its values file for secrets that the chart encodes or hashes", r.Namespace, r.Name, err)
-		}
+		im.useChart(ctx, p, catalog, r)
 	}
 	if revision.Record != nil {
+		p.writeOnly = slices.Collect(maps.Keys(revision.Record.WriteOnly))
 		im.note("%s/%s: helmbot already deploys it from %s; set takeOwnership to move it here", r.Namespace, r.Name,
 			strings.TrimPrefix(revision.Record.Owner.Repository+"/"+revision.Record.Owner.Config, "/"))
 	}
+	p.noteArgoHooks(im.Draft, r)
 
-	values := config.CloneValues(revision.Values)
-	secret, public := p.classify(ctx)
-	for _, l := range secret {
-		withhold(values, l.path)
-		im.addWriteOnly(r, l.path, Secret{Command: true, Source: im.printCommand(head, l.path)})
-	}
-	for _, l := range p.integers(ctx, public) {
+	r.values = config.CloneValues(p.values)
+	im.sift(ctx, r, p, r.values, func(at config.Path) Secret { return Secret{Command: true, Source: im.printCommand(head, at)} })
+	for _, l := range p.integers(ctx, leaves(r.values)) {
 		r.Set = append(r.Set, setValue{Name: l.path.String(), Value: int64(l.value.(float64))})
-		withhold(values, l.path)
+		withhold(r.values, l.path)
 	}
 	im.releases = append(im.releases, r)
-	return im.addValues(r, values)
+	return nil
 }
 
 // locateChart says where a release's chart comes from, which Helm does not record.
 func (im *importer) locateChart(ctx context.Context, r *release, deployed helm.ChartInfo) (found bool) {
-	source, asked := im.Sources[deployed.Name]
+	source, asked := im.from.Sources[deployed.Name]
 	if !asked {
 		candidates := im.candidates(ctx, deployed)
 		question := fmt.Sprintf("Where does chart %s %s, of release %s/%s, come from? Give a repository's URL or a path",
 			deployed.Name, deployed.Version, r.Namespace, r.Name)
 		switch len(candidates) {
 		case 0:
-			source = im.Ask(question)
-			im.Sources[deployed.Name] = source
+			source = im.from.Ask(question)
+			im.from.Sources[deployed.Name] = source
 		case 1:
 			source = candidates[0]
 		default:
-			source = im.Ask(question + " (found in " + strings.Join(candidates, ", ") + ")")
+			source = im.from.Ask(question + " (found in " + strings.Join(candidates, ", ") + ")")
 		}
 	}
 	r.Chart, r.Version = deployed.Name, deployed.Version
@@ -192,6 +215,8 @@ func (im *importer) candidates(ctx context.Context, deployed helm.ChartInfo) []s
 	case len(namesakes) > 0:
 		im.note("chart %s: version %s is deployed, and this repository has another; the plan will show the difference", deployed.Name, deployed.Version)
 		return namesakes
+	case im.Offline:
+		return nil
 	}
 	return im.loader.Search(ctx, deployed.Name, deployed.Version)
 }
@@ -207,7 +232,7 @@ func (im *importer) printCommand(head helm.Head, at config.Path) string {
 		}
 	}
 	command := fmt.Sprintf("helm get values %s -n %s --revision %d -o json", head.Name, head.Namespace, head.Revision)
-	if context := im.Config.Clusters[im.Cluster].Context; context != "" {
+	if context := im.Config.Clusters[im.cluster].Context; context != "" {
 		command += " --kube-context " + shellQuote(context)
 	}
 	if im.store.ConfigMaps {

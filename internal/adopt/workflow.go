@@ -47,6 +47,8 @@ type step struct {
 	events []string
 	// variables are the secrets' variables that reach the step.
 	variables []string
+	// supplied says that the job may give the step others, which cannot be seen in the workflow.
+	supplied bool
 }
 
 var (
@@ -119,6 +121,9 @@ func findSteps(cfg *config.Config) (found []step) {
 				s := step{file: name, line: node.Line, events: w.events()}
 				if node.Decode(&s) == nil && s.runsHelmbot(cfg.Path) {
 					s.variables = slices.Concat(variables, variablesIn(&node))
+					s.supplied = slices.ContainsFunc(w.Jobs[job].Steps, func(other yaml.Node) bool {
+						return (other.Line < node.Line || (other.Line == node.Line && other.Column <= node.Column)) && maySupplySecrets(&other)
+					})
 					found = append(found, s)
 				} else if s.Uses != "" || strings.Contains(s.Run, "GITHUB_ENV") {
 					// It may export to later steps what it names, as the actions of secret stores do.
@@ -179,7 +184,7 @@ func CheckWorkflows(cfg *config.Config, releases []*config.Release) (faults []Un
 	require := func(r *config.Release, secrets []string, relevant func(step) bool) {
 		steps := slices.DeleteFunc(slices.Clone(all), func(s step) bool { return !relevant(s) })
 		for _, secretName := range secrets {
-			passes := func(s step) bool { return slices.Contains(s.variables, secret.Prefix+secretName) }
+			passes := func(s step) bool { return s.supplied || slices.Contains(s.variables, secret.Prefix+secretName) }
 			if len(steps) == 0 || slices.ContainsFunc(steps, passes) {
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/OWNER/helmbot/internal/adopt"
 	"github.com/OWNER/helmbot/internal/report"
@@ -18,29 +19,35 @@ import (
 
 func newImportCommand(a *app) *cobra.Command {
 	var running adopt.Running
-	var helmfile string
+	var helmfiles []string
 	var everywhere bool
 	cmd := &cobra.Command{
 		Use:   "import [RELEASE...]",
 		Short: "Add running releases, or those of a helmfile, to helmbot.yaml; writes nothing to the cluster",
 		Example: `  helmbot import --namespace shop
-  helmbot import --all-namespaces --source redis=https://charts.example.com
+  helmbot import --all-namespaces --cluster staging,production --source redis=https://charts.example.com
   helmbot import --helmfile helmfile.yaml
-  helmfile build --embed-values | helmbot import --helmfile -`,
+  helmbot import --helmfile staging=staging.yaml --helmfile production=production.yaml`,
 		RunE: func(cmd *cobra.Command, names []string) error {
+			running.Names, running.Ask = names, a.asker(cmd.Context())
+			running.Secrets, running.Kubeconfig, running.CacheDir = a.secrets, a.flags.kubeconfig, a.flags.cacheDir
+			if input, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(input.Fd())) { //nolint:gosec // a descriptor fits an int
+				running.Confirm = running.Ask
+			}
 			draft, err := adopt.Open(a.flags.file)
 			switch {
 			case err != nil:
-			case helmfile == "" && running.Namespace == "" && !everywhere:
+			case len(helmfiles) == 0 && running.Namespace == "" && !everywhere:
 				err = errors.New("say what to import: --namespace, --all-namespaces or --helmfile")
-			case helmfile == "":
-				running.Names, running.Ask, running.Secrets = names, a.asker(cmd.Context()), a.secrets
-				running.Cluster, running.Kubeconfig, running.CacheDir = a.flags.cluster, a.flags.kubeconfig, a.flags.cacheDir
+			case len(helmfiles) == 0:
 				err = draft.ImportRunning(cmd.Context(), running)
 			case len(names) > 0:
 				err = errors.New("--helmfile takes no release names; narrow it with helmfile's --selector and build")
 			default:
-				err = a.importHelmfile(draft, helmfile)
+				var files []adopt.Helmfile
+				if files, err = a.readHelmfiles(helmfiles, running.Clusters); err == nil {
+					err = draft.ImportHelmfiles(cmd.Context(), files, running.Screening)
+				}
 			}
 			if err != nil {
 				return err
@@ -51,26 +58,43 @@ func newImportCommand(a *app) *cobra.Command {
 	f := cmd.Flags()
 	f.StringVarP(&running.Namespace, "namespace", "n", "", "import the releases running in this namespace")
 	f.BoolVarP(&everywhere, "all-namespaces", "A", false, "import the releases running in any namespace")
+	f.StringSliceVar(&running.Clusters, "cluster", nil, "the clusters to read from, or that a helmfile's releases go to; what they share is written once")
 	f.StringToStringVar(&running.Sources, "source", nil, "where a chart comes from, as CHART=URL or CHART=./path, instead of being asked")
-	f.StringVar(&helmfile, "helmfile", "", "convert this helmfile, or output of helmfile build; - is standard input")
+	f.StringArrayVar(&helmfiles, "helmfile", nil, "convert this helmfile, or output of helmfile build, as FILE or CLUSTER=FILE; - is standard input")
+	f.StringArrayVar(&running.Plain, "plain", nil, "a value path under which nothing is a secret")
+	f.StringArrayVar(&running.Secret, "secret", nil, "a value path under which everything is a secret")
+	f.BoolVar(&running.Offline, "offline", false, "download no chart, and tell its secrets by their names and forms")
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces", "helmfile")
 	return cmd
 }
 
-func (a *app) importHelmfile(draft *adopt.Draft, file string) error {
-	read := func() ([]byte, error) { return os.ReadFile(file) }
-	if file == "-" {
-		read = func() ([]byte, error) { return io.ReadAll(a.stdin) }
+// readHelmfiles reads each FILE or CLUSTER=FILE. One that names no cluster is for each of the given ones.
+func (a *app) readHelmfiles(arguments, clusters []string) (files []adopt.Helmfile, err error) {
+	if len(clusters) == 0 {
+		clusters = []string{""}
 	}
-	data, err := read()
-	if err != nil {
-		return err
+	for _, name := range arguments {
+		own := clusters
+		if cluster, file, ok := strings.Cut(name, "="); ok && !strings.Contains(cluster, "/") {
+			own, name = []string{cluster}, file
+		}
+		var file adopt.Helmfile
+		if name == "-" {
+			file.Data, err = io.ReadAll(a.stdin)
+		} else {
+			file.Data, err = os.ReadFile(name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if file.Dir, err = filepath.Abs(filepath.Dir(name)); err != nil {
+			return nil, err
+		}
+		for _, file.Cluster = range own {
+			files = append(files, file)
+		}
 	}
-	dir, err := filepath.Abs(filepath.Dir(file))
-	if err != nil {
-		return err
-	}
-	return draft.ImportHelmfile(data, dir)
+	return files, nil
 }
 
 func (a *app) saveImport(draft *adopt.Draft) error {

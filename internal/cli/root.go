@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/OWNER/helmbot/internal/report"
 	"github.com/OWNER/helmbot/internal/secret"
@@ -89,8 +90,8 @@ func newRootCommand(a *app) *cobra.Command {
 		newValidateCommand(a),
 		newRollbackCommand(a),
 		newUnlockCommand(a),
-		newInitCommand(a),
-		newImportCommand(a),
+		withOnly(root, newInitCommand(a), "file", "output"),
+		withOnly(root, newImportCommand(a), "file", "output", "kubeconfig", "cache-dir"),
 		newSchemaCommand(a),
 		&cobra.Command{
 			Use: "version", Short: "Print helmbot's version", Args: cobra.NoArgs,
@@ -98,6 +99,26 @@ func newRootCommand(a *app) *cobra.Command {
 		},
 	)
 	return root
+}
+
+// withOnly lets a command have some of the shared flags. The others leave its help, and are refused.
+func withOnly(root, cmd *cobra.Command, used ...string) *cobra.Command {
+	var unused []string
+	root.PersistentFlags().VisitAll(func(shared *pflag.Flag) {
+		if !slices.Contains(used, shared.Name) && cmd.Flags().Lookup(shared.Name) == nil {
+			hidden := *shared
+			hidden.Hidden = true
+			cmd.Flags().AddFlag(&hidden)
+			unused = append(unused, shared.Name)
+		}
+	})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if i := slices.IndexFunc(unused, cmd.Flags().Changed); i >= 0 {
+			return fmt.Errorf("%s has no use for --%s", cmd.Name(), unused[i])
+		}
+		return nil
+	}
+	return cmd
 }
 
 func (a *app) addSharedFlags(root *cobra.Command) {

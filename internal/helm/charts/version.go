@@ -38,7 +38,12 @@ func allows(want string, devel bool, version string) bool {
 }
 
 // Allows reports whether a release's version, which may be a range or empty, admits an exact one.
-func Allows(r *config.Release, version string) bool { return allows(r.Version, r.Devel, version) }
+func Allows(r *config.Release, version string) bool {
+	if config.IsGit(r.Repository) {
+		return commitOf(version) != "" // Load takes it only if the release's branch holds it.
+	}
+	return allows(r.Version, r.Devel, version)
+}
 
 // compareVersions orders by precedence, and versions of equal precedence by their text.
 func compareVersions(a, b string) int {
