@@ -1,10 +1,13 @@
 package config
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"slices"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"go.yaml.in/yaml/v3"
 	helmyaml "sigs.k8s.io/yaml"
 )
@@ -42,24 +45,31 @@ func (c *Config) valuesFile(r *Release, i int) (values map[string]any, inputs []
 		values, err = ParseValues(name, data)
 		return values, nil, err
 	}
-	document, err := parseValuesDocument(name, data)
-	if err != nil || document == nil {
+	documents, err := parseValuesDocuments(name, data)
+	if err != nil {
 		return nil, nil, err
 	}
 	f := &faults{}
 	if !file.Expand {
-		// Helm accepts a repeated key, so what the parser has against one is dropped.
-		f.checkValuesFile(parser{name, &faults{}}.document(document))
+		for _, document := range documents {
+			// Helm accepts a repeated key, so what the parser has against one is dropped.
+			f.checkValuesFile(parser{name, &faults{}}.document(document))
+		}
 		if values, err = ParseValues(name, data); len(f.list) > 0 {
 			return nil, nil, f.err()
 		}
 		return values, nil, err
 	}
 	e := &expander{scope: r.declared.scope, faults: f, budget: &budget{}, allowInputs: true}
-	expanded := e.expand(parser{name, f}.document(document))
-	f.checkValuesFile(expanded)
-	values, _ = f.helmValue(expanded).(map[string]any)
-	return values, expanded.inputNames(), f.err()
+	values = map[string]any{}
+	for _, document := range documents {
+		expanded := e.expand(parser{name, f}.document(document))
+		f.checkValuesFile(expanded)
+		own, _ := f.helmValue(expanded).(map[string]any)
+		MergeValues(values, own)
+		inputs = append(inputs, expanded.inputNames()...)
+	}
+	return values, inputs, f.err()
 }
 
 // Warnings returns what is suspect in a release's settings: an optional file that exists for none of
@@ -103,28 +113,50 @@ func (r *Release) optionalFiles() (files []optionalFile) {
 }
 
 // ParseValues reads a values file with the parser that Helm uses, so numbers are float64 and
-// yes, no, on and off are booleans.
+// yes, no, on and off are booleans. As in Helm 4, later documents are merged over earlier ones.
 func ParseValues(file string, data []byte) (map[string]any, error) {
-	document, err := parseValuesDocument(file, data)
-	if err != nil || document == nil {
+	documents, err := parseValuesDocuments(file, data)
+	if err != nil || len(documents) == 0 {
 		return nil, err
 	}
 	var values map[string]any
 	if err := helmyaml.Unmarshal(data, &values); err != nil {
 		return nil, syntaxError(file, err)
 	}
-	if values == nil {
-		return nil, &Error{file, document.Line, "Helm reads only the first YAML document, which is empty; remove the extra ---"}
+	if len(documents) == 1 && values != nil {
+		return values, nil
 	}
-	return values, nil
+	// Helm's parser reads only a text's first document, so the one under it hands them over one by one.
+	values = map[string]any{}
+	for decoder := yamlv2.NewDecoder(bytes.NewReader(data)); ; {
+		var document any
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err != nil {
+			return nil, syntaxError(file, err)
+		}
+		var own map[string]any
+		text, err := yamlv2.Marshal(document)
+		if err == nil {
+			err = helmyaml.Unmarshal(text, &own)
+		}
+		if err != nil {
+			return nil, syntaxError(file, err)
+		}
+		MergeValues(values, own)
+	}
 }
 
-func parseValuesDocument(file string, data []byte) (*yaml.Node, error) {
-	document, err := parseYAML(file, data)
-	if document != nil && document.Kind != yaml.MappingNode {
-		return nil, &Error{file, document.Line, "a values file holds a map of keys to values"}
+// parseValuesDocuments returns the map in each document of a values file.
+func parseValuesDocuments(file string, data []byte) ([]*yaml.Node, error) {
+	documents, err := parseDocuments(file, data)
+	for i, document := range documents {
+		documents[i] = document.Content[0]
+		if documents[i].Kind != yaml.MappingNode {
+			return nil, &Error{file, documents[i].Line, "a values file holds a map of keys to values"}
+		}
 	}
-	return document, err
+	return documents, err
 }
 
 // marshal writes a node as a YAML document of its own.

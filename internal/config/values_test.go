@@ -33,10 +33,10 @@ func TestValuesMergeInOrder(t *testing.T) {
 
 func TestValuesFileFaults(t *testing.T) {
 	for content, want := range map[string]string{
-		"a: 1\nb: c: d\n":  "values.yaml:2: invalid YAML",
-		"- a\n":            "values.yaml:1: a values file holds a map",
-		"a: 1\n---\nb: 2":  "values.yaml:2: a second YAML document",
-		"---\n---\na: 1\n": "values.yaml:3: Helm reads only the first YAML document",
+		"a: 1\nb: c: d\n":      "values.yaml:2: invalid YAML",
+		"- a\n":                "values.yaml:1: a values file holds a map",
+		"a: 1\n---\n- b":       "values.yaml:3: a values file holds a map",
+		"a: 1\n---\nb: c: d\n": "values.yaml:3: invalid YAML",
 	} {
 		c := loadTree(t, map[string]string{"values.yaml": content, "helmbot.yaml": release("valuesFiles: [values.yaml]")})
 		_, err := c.Values(c.Releases[0])
@@ -45,6 +45,19 @@ func TestValuesFileFaults(t *testing.T) {
 	c := loadTree(t, map[string]string{"helmbot.yaml": release("valuesFiles: [gone.yaml]")})
 	_, err := c.Values(c.Releases[0])
 	require.ErrorContains(t, err, "helmbot.yaml:5: values file gone.yaml: no such file")
+}
+
+func TestDocumentsOfAValuesFileAreMerged(t *testing.T) {
+	const content = "\uFEFF---\r\n---\r\na: {kept: yes, moved: 1, gone: x}\r\nlist: [1, 2]\r\n--- # next\r\n---\r\n" +
+		"a: {moved: 2, gone: null}\r\nlist: [3]\r\ntext: ['no', '007', 2027-01-02, \"two\\n\\n\"]\r\n...\r\n"
+	for _, entry := range []string{"values.yaml", "{path: values.yaml, expand: true}"} {
+		c := loadTree(t, map[string]string{"values.yaml": content, "helmbot.yaml": release("valuesFiles: [" + entry + "]")})
+		values, err := c.Values(c.Releases[0])
+		require.NoError(t, err)
+		assert.Equal(t, map[string]any{
+			"a": map[string]any{"kept": true, "moved": 2.0, "gone": nil}, "list": []any{3.0}, "text": []any{"no", "007", "2027-01-02", "two\n\n"},
+		}, values, entry)
+	}
 }
 
 func TestInlineValuesAreReadAsAValuesFile(t *testing.T) {

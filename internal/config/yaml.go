@@ -26,12 +26,24 @@ const (
 // parseYAML returns the one document in data, or nil if there is none. The document is within the
 // limits, so it is safe to walk with its aliases followed.
 func parseYAML(file string, data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
+	documents, err := parseDocuments(file, data)
+	switch {
+	case err != nil || len(documents) == 0:
+		return nil, err
+	case len(documents) > 1:
+		return nil, &Error{file, documents[1].Line, "a second YAML document starts here; put everything in one"}
+	}
+	return documents[0].Content[0], nil
+}
+
+// parseDocuments returns the document nodes in data that are not empty. Together they are within the limits.
+func parseDocuments(file string, data []byte) (documents []*yaml.Node, err error) {
+	size := &expansion{file: file}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return documents, nil
 		case err != nil:
 			fault := syntaxError(file, err)
 			if bytes.Contains(data, []byte(opening)) && strings.Contains(fault.Message, "did not find expected ','") {
@@ -40,11 +52,9 @@ func parseYAML(file string, data []byte) (*yaml.Node, error) {
 			return nil, fault
 		case isNull(document.Content[0]):
 			continue
-		case root != nil:
-			return nil, &Error{file, document.Line, "a second YAML document starts here; put everything in one"}
 		}
-		root = document.Content[0]
-		if err := (&expansion{file: file}).measure(root, 0); err != nil {
+		documents = append(documents, &document)
+		if err := size.measure(document.Content[0], 0); err != nil {
 			return nil, err
 		}
 	}

@@ -59,7 +59,7 @@ func templateError(err error) error {
 	if errors.Is(err, ErrLimit) {
 		return &TemplateError{Problem: err.Error()}
 	}
-	e := &TemplateError{Problem: "the template fails", Detail: errorColumn.ReplaceAllString(uninstrument.Replace(err.Error()), "$1")}
+	e := &TemplateError{Problem: "the template fails", Detail: errorColumn.ReplaceAllString(uninstrument().Replace(err.Error()), "$1")}
 	if m := errorPlace.FindStringSubmatch(e.Detail); m != nil {
 		e.Template = m[1]
 		e.Line, _ = strconv.Atoi(m[2]) // digits only

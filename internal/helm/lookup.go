@@ -17,7 +17,7 @@ import (
 // Lookup answers a template's `lookup`: an object, a list if name is empty, or nil if there is none.
 type Lookup func(r kube.Resource, namespace, name string) (map[string]any, error)
 
-// provider is how Helm's engine reaches the cluster, and how templates reach the functions in funcs.go.
+// provider is how Helm's engine reaches the cluster, and how templates reach the functions that instrument makes them call.
 type provider struct {
 	// stopped returns an error once the render must end.
 	stopped func() error

@@ -11,7 +11,6 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 
@@ -54,7 +53,7 @@ type Rendering struct {
 	Documents []Document
 	Manifest  string
 	Notes     string
-	// Nondeterministic is set if a template called a random function or read the clock, or may have.
+	// Nondeterministic is set if a template called a random function or read the clock.
 	Nondeterministic bool
 
 	chart  *chart.Chart
@@ -92,22 +91,10 @@ func (r *Renderer) Render(ctx context.Context, in Input) (*Rendering, error) {
 	if r.Chart.Verbatim != nil {
 		return out, r.assemble(ctx, out, r.Chart.Verbatim)
 	}
-	g := &generator{mode: in.Nondeterminism, start: r.Now}
-	funcs := g.allFuncs()
-	restore, inText := instrumentChart(out.chart, top["Values"].(chartutil.Values), in.Nondeterminism)
-	files, err := withinLimits(ctx, func(stopped func() error) (map[string]string, error) {
-		return engine.RenderWithClientProvider(out.chart, top, &provider{
-			stopped: stopped, catalog: r.Catalog, lookup: in.Lookup,
-			funcs: &lookupClient{get: func(string, string) (map[string]any, error) { return funcs, nil }},
-		})
-	})
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	} else if err != nil {
-		return nil, templateError(err)
+	files, err := r.execute(ctx, out, top, in)
+	if err != nil {
+		return nil, err
 	}
-	restore()
-	out.Nondeterministic = inText || g.calls > 0
 	return out, r.assemble(ctx, out, files)
 }
 
@@ -168,7 +155,7 @@ func (r *Renderer) capabilities() (*chartutil.Capabilities, error) {
 // assemble sorts rendered files into notes, hooks and the manifest.
 func (r *Renderer) assemble(ctx context.Context, out *Rendering, files map[string]string) error {
 	var notes []string
-	var objects, hooks []Document
+	var docs []Document
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(name, "NOTES.txt") {
 			if r.SubchartNotes || name == path.Join(out.chart.Name(), "templates", "NOTES.txt") {
@@ -176,31 +163,40 @@ func (r *Renderer) assemble(ctx context.Context, out *Rendering, files map[strin
 			}
 			continue
 		}
-		docs, err := r.Parser.Manifest(name, files[name])
+		found, err := r.Parser.Manifest(name, files[name])
 		if err != nil {
 			return err
 		}
-		for _, doc := range docs {
+		for _, doc := range found {
 			doc.Source = name
-			if IsHook(doc.Content) {
-				hooks = append(hooks, doc)
-			} else {
-				objects = append(objects, doc)
-			}
+			docs = append(docs, doc)
 		}
 	}
 	out.Notes = strings.Join(notes, "\n")
-	out.Manifest, out.Documents = Join(objects), objects
+	objects, hooks := splitHooks(docs)
 	if r.PostRender != nil {
-		var err error
-		if out.Manifest, err = r.PostRender(ctx, out.Manifest); err != nil {
+		manifest, err := r.PostRender(ctx, Join(objects), Join(hooks))
+		if err != nil {
 			return &TemplateError{Problem: "post-rendering fails", Detail: err.Error()}
 		}
-		if out.Documents, err = r.Parser.Manifest("the post-renderer's output", out.Manifest); err != nil {
+		if docs, err = r.Parser.Manifest("the post-renderer's output", manifest); err != nil {
 			return err
 		}
+		objects, hooks = splitHooks(docs)
 	}
+	out.Manifest, out.Documents = Join(objects), objects
 	return out.addHooks(hooks)
+}
+
+func splitHooks(docs []Document) (objects, hooks []Document) {
+	for _, doc := range docs {
+		if IsHook(doc.Content) {
+			hooks = append(hooks, doc)
+		} else {
+			objects = append(objects, doc)
+		}
+	}
+	return objects, hooks
 }
 
 // Join sorts documents into the order of installation and returns them as one manifest.

@@ -106,16 +106,31 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.own.RoundTrip(req)
 }
 
+// A fileKind is what a download is expected to be.
+type fileKind struct {
+	limit int64
+	// accept is the Accept header, by which some servers choose between a file and a description of it.
+	accept string
+}
+
+const acceptArchive = "application/gzip,application/octet-stream"
+
+var (
+	indexFile      = fileKind{limit: maxIndexSize}
+	archiveFile    = fileKind{maxChartSize, acceptArchive}
+	provenanceFile = fileKind{config.MaxFileSize, acceptArchive}
+)
+
 // get fetches an address that a repository's index names, or the index itself.
-func (f *fetcher) get(ctx context.Context, repository, address string, limit int64) ([]byte, error) {
-	data, _, err := f.getIfChanged(ctx, repository, address, "", limit)
+func (f *fetcher) get(ctx context.Context, repository, address string, kind fileKind) ([]byte, error) {
+	data, _, err := f.getIfChanged(ctx, repository, address, "", kind)
 	return data, err
 }
 
 // revalidate is get for a file that can change. It uses the cached copy if the server vouches for it.
-func (f *fetcher) revalidate(ctx context.Context, repository, address string, limit int64) ([]byte, error) {
+func (f *fetcher) revalidate(ctx context.Context, repository, address string, kind fileKind) ([]byte, error) {
 	etag, cached := f.cache.tagged(address)
-	data, etag, err := f.getIfChanged(ctx, repository, address, etag, limit)
+	data, etag, err := f.getIfChanged(ctx, repository, address, etag, kind)
 	if errors.Is(err, errNotModified) && cached != nil {
 		return cached, nil
 	}
@@ -127,7 +142,7 @@ func (f *fetcher) revalidate(ctx context.Context, repository, address string, li
 
 var errNotModified = errors.New("304 Not Modified")
 
-func (f *fetcher) getIfChanged(ctx context.Context, repository, address, etag string, limit int64) (data []byte, newTag string, err error) {
+func (f *fetcher) getIfChanged(ctx context.Context, repository, address, etag string, kind fileKind) (data []byte, newTag string, err error) {
 	l, err := f.loginFor(address)
 	if err == nil && l.URL == "" {
 		l, err = f.loginFor(repository)
@@ -136,9 +151,9 @@ func (f *fetcher) getIfChanged(ctx context.Context, repository, address, etag st
 		return nil, "", err
 	}
 	if scheme, _, _ := strings.Cut(address, "://"); scheme != "http" && scheme != "https" {
-		data, err = f.runDownloader(ctx, l, address, limit)
+		data, err = f.runDownloader(ctx, l, address, kind.limit)
 	} else {
-		data, newTag, err = f.getHTTP(ctx, l, address, etag, limit)
+		data, newTag, err = f.getHTTP(ctx, l, address, etag, kind)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("get %s: %w", public(address), err)
@@ -146,7 +161,7 @@ func (f *fetcher) getIfChanged(ctx context.Context, repository, address, etag st
 	return data, newTag, nil
 }
 
-func (f *fetcher) getHTTP(ctx context.Context, l login, address, etag string, limit int64) ([]byte, string, error) {
+func (f *fetcher) getHTTP(ctx context.Context, l login, address, etag string, kind fileKind) ([]byte, string, error) {
 	t, err := f.transport(ctx, l)
 	if err != nil {
 		return nil, "", err
@@ -155,10 +170,13 @@ func (f *fetcher) getHTTP(ctx context.Context, l login, address, etag string, li
 	if err != nil {
 		return nil, "", withoutURL(err)
 	}
+	if kind.accept != "" {
+		req.Header.Set("Accept", kind.accept)
+	}
 	if etag != "" {
 		req.Header.Set("If-None-Match", etag)
 	}
-	if strings.HasSuffix(req.URL.Path, "gz") {
+	if kind == archiveFile {
 		// Some servers label an archive as gzip-encoded, and net/http would then unpack it.
 		req.Header.Set("Accept-Encoding", "identity")
 	}
@@ -170,8 +188,8 @@ func (f *fetcher) getHTTP(ctx context.Context, l login, address, etag string, li
 	if err := statusError(resp.StatusCode); err != nil {
 		return nil, "", err
 	}
-	body := &limitedBuffer{limit: limit}
-	body.buffer.Grow(int(min(max(resp.ContentLength, 0), limit)))
+	body := &limitedBuffer{limit: kind.limit}
+	body.buffer.Grow(int(min(max(resp.ContentLength, 0), kind.limit)))
 	if _, err := io.Copy(body, resp.Body); err != nil {
 		return nil, "", err
 	}

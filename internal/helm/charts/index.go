@@ -152,7 +152,7 @@ func (f *fetcher) lookUp(ctx context.Context, req request) (listing, error) {
 		return listing{}, withoutURL(err)
 	}
 	x, err := f.indexes.Get(ctx, address, func() (*index, error) {
-		data, err := f.revalidate(ctx, req.repository, address, maxIndexSize)
+		data, err := f.revalidate(ctx, req.repository, address, indexFile)
 		return newIndex(data), err
 	})
 	if err != nil {

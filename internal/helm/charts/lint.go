@@ -43,6 +43,12 @@ func (c *Chart) Lint(values map[string]any, namespace, kubeVersion string) (errs
 	return errs, warnings, nil
 }
 
+var helm4Funcs = config.Pattern(`\bmustTo(Yaml|Toml)\b`)
+
+// forHelm3 returns a file's content without the functions that Helm 3's linter does not know. Any file
+// may be a template, through tpl.
+func forHelm3(f *file) []byte { return helm4Funcs().ReplaceAll(f.Data, []byte("to$1")) }
+
 // writeForLint leaves out the schema, whose $refs the linter would follow anywhere, and .helmignore,
 // which has done its work and might hide the subcharts.
 func (t *tree) writeForLint(dir string) error {
@@ -54,7 +60,7 @@ func (t *tree) writeForLint(dir string) error {
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(name, f.Data, 0o600); err != nil {
+		if err := os.WriteFile(name, forHelm3(f), 0o600); err != nil {
 			return err
 		}
 	}

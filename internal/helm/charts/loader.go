@@ -94,7 +94,7 @@ func (l *Loader) Load(ctx context.Context, r *config.Release, pin Pin) (*Chart, 
 	}
 	c := &Chart{
 		Name: root.meta.Name, Version: root.meta.Version, AppVersion: root.meta.AppVersion,
-		Digest: root.digest(), Dir: root.dir, root: root, loader: l,
+		Digest: root.digest(), Dir: root.dir, Warnings: root.allWarnings(), root: root, loader: l,
 	}
 	if commit != "" {
 		c.Version = versionAt(c.Version, commit)
@@ -112,6 +112,8 @@ type Chart struct {
 	Digest string
 	// Dir is the chart's directory from the repository's root; it is empty for an archive.
 	Dir string
+	// Warnings say where a copy under charts/ and its entry in Chart.yaml disagree. They hold only public text.
+	Warnings []string
 	// Verbatim holds the files of plain manifests, which stand for what templates would render. It is nil for a chart.
 	Verbatim map[string]string
 

@@ -38,9 +38,9 @@ func (f *fetcher) pull(ctx context.Context, req request) (*download, error) {
 	if err != nil {
 		return nil, registryError(err)
 	}
-	var manifest ocispec.Manifest
-	if err := json.Unmarshal(data, &manifest); err != nil {
-		return nil, fmt.Errorf("read the manifest: %w", err)
+	manifest, err := chartManifest(ctx, repository, data)
+	if err != nil {
+		return nil, err
 	}
 	layer := func(what string, mediaTypes ...string) ([]byte, error) {
 		i := slices.IndexFunc(manifest.Layers, func(d ocispec.Descriptor) bool { return slices.Contains(mediaTypes, d.MediaType) })
@@ -56,8 +56,46 @@ func (f *fetcher) pull(ctx context.Context, req request) (*download, error) {
 		})
 	}
 	got.provenance = func() ([]byte, error) { return layer("provenance file", registry.ProvLayerMediaType) }
-	got.archive, err = layer("Helm chart", registry.ChartLayerMediaType, registry.LegacyChartLayerMediaType)
+	got.archive, err = layer("Helm chart", chartLayers...)
 	return got, err
+}
+
+var chartLayers = []string{registry.ChartLayerMediaType, registry.LegacyChartLayerMediaType}
+
+// maxManifests limits what is read under an index in search of a chart.
+const maxManifests = 64
+
+// chartManifest reads a manifest. If it is an index, which may also list images and signatures, the
+// result is the one chart under it; or a manifest without layers, if there is none.
+func chartManifest(ctx context.Context, repository *remote.Repository, data []byte) (found ocispec.Manifest, err error) {
+	var chart ocispec.Descriptor
+	for queue, read := [][]byte{data}, 0; len(queue) > 0; queue = queue[1:] {
+		var manifest struct {
+			ocispec.Manifest
+			Manifests []ocispec.Descriptor `json:"manifests"`
+		}
+		if err := json.Unmarshal(queue[0], &manifest); err != nil {
+			return found, fmt.Errorf("read the manifest: %w", err)
+		}
+		if i := slices.IndexFunc(manifest.Layers, func(d ocispec.Descriptor) bool { return slices.Contains(chartLayers, d.MediaType) }); i >= 0 {
+			if chart.Digest != "" && chart.Digest != manifest.Layers[i].Digest {
+				return found, errors.New("the index lists several charts; name one by its digest")
+			}
+			found, chart = manifest.Manifest, manifest.Layers[i]
+		}
+		for _, entry := range manifest.Manifests {
+			read++
+			if read > maxManifests {
+				return found, fmt.Errorf("the index lists more than the limit of %d manifests", maxManifests)
+			}
+			data, err := fetchManifest(ctx, repository, entry.Digest.String())
+			if err != nil {
+				return found, registryError(err)
+			}
+			queue = append(queue, data)
+		}
+	}
+	return found, nil
 }
 
 // findManifest asks for an exact version directly, as not every account may list tags.

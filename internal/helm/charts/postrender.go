@@ -18,36 +18,43 @@ const (
 	postRenderTimeout = time.Minute
 )
 
-// PostRenderer rewrites a rendered manifest. Its errors can quote the manifest.
-type PostRenderer func(ctx context.Context, manifest string) (string, error)
+// PostRenderer rewrites a rendered manifest and its hooks, and returns both in one text. Its errors can quote them.
+type PostRenderer func(ctx context.Context, manifest, hooks string) (string, error)
 
 // PostRenderer returns what runs a release's postRenderer and then its patches, with a digest of both
 // that covers the files in the repository which the command line names. With neither, both are zero.
 func (l *Loader) PostRenderer(r *config.Release) (run PostRenderer, sum string, err error) {
-	var steps []PostRenderer
 	var parts []string
+	command, declared := l.cfg.PostRenderers[r.PostRenderer]
 	if r.PostRenderer != "" {
-		command, ok := l.cfg.PostRenderers[r.PostRenderer]
-		if !ok {
+		if !declared {
 			return nil, "", fmt.Errorf("post-renderer %s is not declared on the default branch; merge its entry under postRenderers first", r.PostRenderer)
 		}
-		steps, parts = append(steps, l.commandStep(r.PostRenderer, command)), append(parts, l.commandDigest(command))
+		parts = append(parts, l.commandDigest(command))
 	}
 	if len(r.Patches) > 0 {
-		kustomization, err := kustomizationFor(r.Patches)
-		if err != nil {
-			return nil, "", err
-		}
-		steps, parts = append(steps, patchStep(kustomization)), append(parts, patchesDigest(r.Patches))
+		parts = append(parts, patchesDigest(r.Patches))
 	}
-	if len(steps) == 0 {
+	if len(parts) == 0 {
 		return nil, "", nil
 	}
-	return func(ctx context.Context, manifest string) (_ string, err error) {
-		for _, step := range steps {
-			if manifest, err = step(ctx, manifest); err != nil {
-				return "", err
+	return func(ctx context.Context, manifest, hooks string) (_ string, err error) {
+		if r.PostRenderer != "" {
+			if command.Hooks {
+				manifest, hooks = manifest+hooks, ""
 			}
+			if manifest, err = l.runCommand(ctx, command, manifest); err != nil {
+				return "", fmt.Errorf("post-renderer %s: %w", r.PostRenderer, err)
+			}
+		}
+		if hooks != "" {
+			manifest += "\n" + hooks
+		}
+		if len(r.Patches) == 0 {
+			return manifest, nil
+		}
+		if manifest, err = patch(r.Patches, r.Namespace, manifest); err != nil {
+			return "", fmt.Errorf("patches: %w", err)
 		}
 		return manifest, nil
 	}, digest(parts...), nil
@@ -56,6 +63,9 @@ func (l *Loader) PostRenderer(r *config.Release) (run PostRenderer, sum string, 
 func (l *Loader) commandDigest(command config.PostRenderer) string {
 	trusted := l.cfg.Trusted()
 	parts := []string{command.Command, digest(command.Args...)}
+	if command.Hooks {
+		parts = append(parts, "hooks")
+	}
 	for _, name := range command.Files() {
 		// Most words are not files. A script that is missing fails when it is run.
 		data, _ := trusted.ReadFile(trusted.FromRoot(name), maxChartSize)
@@ -64,20 +74,11 @@ func (l *Loader) commandDigest(command config.PostRenderer) string {
 	return digest(parts...)
 }
 
-func (l *Loader) commandStep(name string, command config.PostRenderer) PostRenderer {
-	return func(ctx context.Context, manifest string) (string, error) {
-		l.commands.Lock()
-		defer l.commands.Unlock()
-		rewritten, err := runPostRenderer(ctx, l.cfg.Trusted(), command, manifest)
-		if err != nil {
-			return "", fmt.Errorf("post-renderer %s: %w", name, err)
-		}
-		return rewritten, nil
-	}
-}
-
-// runPostRenderer runs the command in the directory of the config that declares it.
-func runPostRenderer(ctx context.Context, trusted *config.Config, command config.PostRenderer, manifest string) (_ string, err error) {
+// runCommand runs a post-renderer in the directory of the config that declares it.
+func (l *Loader) runCommand(ctx context.Context, command config.PostRenderer, manifest string) (_ string, err error) {
+	l.commands.Lock()
+	defer l.commands.Unlock()
+	trusted := l.cfg.Trusted()
 	program := command.Command
 	if strings.Contains(program, "/") && !path.IsAbs(program) {
 		if program, err = trusted.Resolve(trusted.FromRoot(program)); err != nil {

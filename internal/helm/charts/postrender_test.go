@@ -23,7 +23,7 @@ func (c *checkout) postRender(keys string) (output, sum string, err error) {
 	l, r := c.loader("chart: ./a, " + keys)
 	run, sum, err := l.PostRenderer(r)
 	require.NoError(c, err)
-	output, err = run(c.Context(), manifest)
+	output, err = run(c.Context(), manifest, "")
 	return output, sum, err
 }
 
@@ -57,7 +57,7 @@ func TestPatchesLeaveTheRestAsHelmReadsIt(t *testing.T) {
 	run, _, err := l.PostRenderer(r)
 	require.NoError(t, err)
 	const header = "---\n# Source: app/templates/a.yaml\napiVersion: a/v1\nkind: A\nmetadata:\n  name: a\nspec:\n"
-	output, err := run(t.Context(), header+"  {count: one, text: 1, flag: yes, word: 'no', day: 2027-01-02, big: 10000000000, odd: \"<\\t😀>\"}")
+	output, err := run(t.Context(), header+"  {count: one, text: 1, flag: yes, word: 'no', day: 2027-01-02, big: 10000000000, odd: \"<\\t😀>\"}", "")
 	require.NoError(t, err)
 	assert.Equal(t, header+`  added: "on"
   big: 10000000000
@@ -72,7 +72,7 @@ func TestPatchesLeaveTheRestAsHelmReadsIt(t *testing.T) {
 	l, r = newCheckout(t, nil).loader("chart: ./a, patches: [{target: {kind: A}, patch: [{op: remove, path: /spec}]}]")
 	run, _, err = l.PostRenderer(r)
 	require.NoError(t, err)
-	output, err = run(t.Context(), "")
+	output, err = run(t.Context(), "", "")
 	require.NoError(t, err)
 	assert.Empty(t, output)
 }
@@ -103,7 +103,7 @@ func TestAPullRequestRunsTheDefaultBranchsCommand(t *testing.T) {
 	l.cfg.Trust(main)
 	run, _, err := l.PostRenderer(r)
 	require.NoError(t, err)
-	output, err := run(t.Context(), manifest)
+	output, err := run(t.Context(), manifest, "")
 	require.NoError(t, err)
 	assert.Equal(t, "trusted", output)
 

@@ -137,11 +137,11 @@ func (f *fetcher) archive(ctx context.Context, repository, address, sum string) 
 	got := &download{name: path.Base(location.Path)}
 	got.provenance = func() ([]byte, error) {
 		location.Path, location.RawPath = location.Path+".prov", location.EscapedPath()+".prov"
-		return f.get(ctx, repository, location.String(), config.MaxFileSize)
+		return f.get(ctx, repository, location.String(), provenanceFile)
 	}
-	fetch := func() ([]byte, error) { return f.get(ctx, repository, address, maxChartSize) }
+	fetch := func() ([]byte, error) { return f.get(ctx, repository, address, archiveFile) }
 	if sum == "" {
-		got.archive, err = f.revalidate(ctx, repository, address, maxChartSize)
+		got.archive, err = f.revalidate(ctx, repository, address, archiveFile)
 	} else {
 		got.archive, err = f.cache.blob(sum, fetch)
 	}

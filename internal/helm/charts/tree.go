@@ -25,6 +25,8 @@ type tree struct {
 	subcharts []*tree
 	// wanted are the dependencies still to download.
 	wanted []request
+	// warnings are about the copies under this chart's charts/.
+	warnings []string
 }
 
 func (t *tree) digest() string {
@@ -72,6 +74,7 @@ func (k *linker) link(u *unit, trail []*unit) (*tree, error) {
 			chosen = append(chosen, sub)
 		}
 	}
+	t.warnings = append(t.warnings, k.passedOver(u, chosen)...)
 	for _, sub := range append(chosen, u.undeclared()...) {
 		linked, err := k.link(sub, append(slices.Clip(trail), u))
 		if err != nil {
@@ -80,6 +83,34 @@ func (k *linker) link(u *unit, trail []*unit) (*tree, error) {
 		t.subcharts = append(t.subcharts, linked)
 	}
 	return t, nil
+}
+
+// passedOver describes the copies under charts/ that Helm would install and helmbot does not. It leaves out
+// archives that merely wait to be rebuilt: of a file:// dependency, or of any under dependencyUpdate.
+func (k *linker) passedOver(u *unit, chosen []*unit) (warnings []string) {
+	for _, sub := range u.vendored {
+		i := slices.IndexFunc(u.meta.Dependencies, func(dep *chart.Dependency) bool { return dep.Name == sub.meta.Name })
+		if i < 0 || u.dir == "" || slices.ContainsFunc(chosen, func(c *unit) bool { return c.sum == sub.sum }) {
+			continue
+		}
+		source := u.meta.Dependencies[i].Repository
+		if sub.dir == "" && (k.update || strings.HasPrefix(source, "file://")) {
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("the copy of %s %s under %s is not used, and neither is any edit in it, because the dependency is met by %s; delete the copy, or make the dependency name its version and no repository",
+			sub.meta.Name, sub.meta.Version, path.Join(u.dir, "charts"), cmp.Or(public(source), "another copy")))
+	}
+	return warnings
+}
+
+// allWarnings returns the warnings of a tree's charts.
+func (t *tree) allWarnings() []string {
+	warnings := slices.Clone(t.warnings)
+	for _, sub := range t.subcharts {
+		warnings = append(warnings, sub.allWarnings()...)
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
 }
 
 // undeclared returns the charts under charts/ that Chart.yaml does not list. Helm installs them too.
@@ -146,6 +177,11 @@ func (k *linker) fromRepository(t *tree, dep *chart.Dependency) (*unit, error) {
 		if sub := t.vendoredAs(dep.Name, req.version); sub != nil {
 			return sub, nil
 		}
+		if sub := t.editedCopy(dep.Name); sub != nil {
+			t.warnings = append(t.warnings, fmt.Sprintf("%s has version %s, where the dependency asks for %s; it is installed all the same, as by Helm; delete it to have the dependency downloaded",
+				sub.dir, sub.meta.Version, req.version))
+			return sub, nil
+		}
 		if locked == "" && len(t.lock.Dependencies) > 0 && !isExact(dep.Version) {
 			return nil, fmt.Errorf("the lock file has no version that matches %q; run helm dependency update, or set dependencyUpdate", dep.Version)
 		}
@@ -154,6 +190,21 @@ func (k *linker) fromRepository(t *tree, dep *chart.Dependency) (*unit, error) {
 		t.wanted = append(t.wanted, req)
 	}
 	return nil, nil
+}
+
+// editedCopy returns a chart that is unpacked under charts/ with a version that no dependency of its name
+// asks for. Helm's dependency commands write only archives, so someone has put it there.
+func (u *unit) editedCopy(name string) *unit {
+	for _, sub := range u.vendored {
+		wanted := func(dep *chart.Dependency) bool {
+			version := cmp.Or(u.locked(dep), dep.Version)
+			return dep.Name == name && allows(version, version == "", sub.meta.Version)
+		}
+		if sub.meta.Name == name && sub.dir != "" && !slices.ContainsFunc(u.meta.Dependencies, wanted) {
+			return sub
+		}
+	}
+	return nil
 }
 
 // locked returns the version that the lock file gives a dependency, if that still fits Chart.yaml.

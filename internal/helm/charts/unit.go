@@ -165,7 +165,25 @@ func (u *unit) load() (*chart.Chart, error) {
 			return nil, located
 		}
 	}
+	if err == nil && values != nil && hasLaterDocument(values.Data) {
+		// Helm 3 has read the first document alone. Helm 4 merges them all.
+		parsed.Values, err = config.ParseValues(path.Join(u.dir, values.Name), values.Data)
+		err = u.located(err)
+	}
 	return parsed, err
+}
+
+// hasLaterDocument reports whether YAML has a document separator after anything but comments.
+func hasLaterDocument(data []byte) bool {
+	begun := false
+	for line := range bytes.Lines(data) {
+		if begun && bytes.HasPrefix(line, []byte("---")) {
+			return true
+		}
+		line = bytes.TrimSpace(line)
+		begun = begun || (len(line) > 0 && line[0] != '#')
+	}
+	return false
 }
 
 func (u *unit) file(name string) *file {
@@ -181,7 +199,11 @@ func (u *unit) checkAliases(f *file) error {
 	if !anchor().Match(f.Data) {
 		return nil
 	}
-	err := config.CheckAliases(path.Join(u.dir, f.Name), f.Data)
+	return u.located(config.CheckAliases(path.Join(u.dir, f.Name), f.Data))
+}
+
+// located returns a config.Error about one of the chart's files as the caller should see it.
+func (u *unit) located(err error) error {
 	if err != nil && u.dir == "" {
 		return errors.New(err.Error()) // The file is not in the repository, as a config.Error would claim.
 	}

@@ -74,6 +74,21 @@ func (r *Registry) PushAs(tag string, c Chart) string {
 	return content.NewDescriptorFromBytes("", data).Digest.String()
 }
 
+// PushIndex stores an index of the manifests with these digests, and returns its own.
+func (r *Registry) PushIndex(chart, tag string, digests ...string) string {
+	base := "/v2/charts/" + chart + "/manifests/"
+	index := ocispec.Index{MediaType: ocispec.MediaTypeImageIndex}
+	index.SchemaVersion = 2
+	for _, digest := range digests {
+		stored := httptest.NewRecorder()
+		r.store.ServeHTTP(stored, httptest.NewRequest(http.MethodGet, base+digest, nil))
+		index.Manifests = append(index.Manifests, content.NewDescriptorFromBytes(stored.Header().Get("Content-Type"), stored.Body.Bytes()))
+	}
+	data := must(json.Marshal(index))
+	r.send(http.MethodPut, base+tag, ocispec.MediaTypeImageIndex, data)
+	return content.NewDescriptorFromBytes("", data).Digest.String()
+}
+
 func (r *Registry) send(method, target, mediaType string, body []byte) {
 	req, answer := httptest.NewRequest(method, target, bytes.NewReader(body)), httptest.NewRecorder()
 	req.Header.Set("Content-Type", mediaType)
