@@ -17,7 +17,7 @@ inputs:
   cluster:
     description: Handle only this cluster of the config, with a comment and statuses of its own.
   name:
-    description: Suffix of the statuses' names, as in helmbot/plan/NAME. Defaults to the cluster.
+    description: Suffix of the statuses' names, as in helmbot/plan/NAME. Defaults to the cluster. The modes detect and queue add "/CLUSTER" to it.
   kubeconfig:
     description: >-
       A kubeconfig's path, or its content. Left out, it is KUBECONFIG, then ~/.kube/config. An empty one
@@ -45,12 +45,16 @@ inputs:
       On push and workflow_dispatch, apply only while the default branch is at this commit. Pass an
       earlier job's output, so that nothing reaches this cluster without passing that one.
   deployments:
-    description: Record each apply as a GitHub deployment.
+    description: Record each apply as a GitHub deployment. Turn it off in a job with an environment, for which GitHub records one.
     default: "true"
   concurrency:
     description: How many releases to work on at once.
   cache-dir:
     description: Folder for downloaded charts. Keep it between jobs with actions/cache.
+  download-token:
+    description: >-
+      Token that can read the releases of a private copy of this action. Defaults to the input token;
+      a workflow's own can read only its own repository.
   binary:
     description: Path of a helmbot binary to run, instead of downloading or building one.
 
@@ -82,6 +86,7 @@ runs:
         ACTION_PATH: ${{ github.action_path }}
         ACTION_REF: ${{ github.action_ref }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
+        DOWNLOAD_TOKEN: ${{ inputs.download-token || inputs.token }}
       run: source "$ACTION_PATH/action/install.sh"
 
     # Without exec, the runner's signals would reach only the shell, and a cancelled apply could not stop cleanly.

@@ -1,22 +1,16 @@
 package adopt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	_ "embed" // For workflowTemplate.
 	"fmt"
 	"os/exec"
 	"path"
 	"slices"
 	"strings"
-	"text/template"
 
 	"github.com/OWNER/helmbot/internal/config"
 )
-
-//go:embed workflow.yml.tmpl
-var workflowTemplate string
 
 // Setup says how to start a repository off.
 type Setup struct {
@@ -38,7 +32,7 @@ func (d *Draft) Init(ctx context.Context, setup Setup) (*Outcome, error) {
 	if _, err := d.Save(); err != nil {
 		return nil, err
 	}
-	if err := d.addWorkflow(ctx, setup); err != nil {
+	if err := addWorkflow(ctx, d, setup); err != nil {
 		return nil, err
 	}
 	return &d.outcome, d.flush()
@@ -91,34 +85,6 @@ func (d *Draft) secretHint(chart localChart) string {
 		return ""
 	}
 	return "To take this chart's credentials from GitHub secrets, give the release:\nwriteOnly:\n" + strings.Join(lines, "\n")
-}
-
-func (d *Draft) addWorkflow(ctx context.Context, setup Setup) error {
-	if steps := findSteps(d.Config); len(steps) > 0 {
-		d.note("%s runs helmbot already, and was left as it is", steps[0].file)
-		d.noteMissingSecrets()
-		return nil
-	}
-	name := unique(workflowDir+"/helmbot", "-", func(name string) bool { return d.exists(name + ".yml") }) + ".yml"
-	parsed, err := template.New("").Delims("[[", "]]").Funcs(template.FuncMap{"envLine": envLine}).Parse(workflowTemplate)
-	if err != nil {
-		return err
-	}
-	if setup.Branch == "" {
-		setup.Branch = defaultBranch(ctx, d.Config.Root)
-	}
-	var text bytes.Buffer
-	err = parsed.Execute(&text, struct {
-		Setup
-		Config                    string
-		PlanSecrets, ApplySecrets []string
-	}{setup, d.Config.Path, repositorySecrets(d.Config), d.Config.SecretNames("")})
-	d.files[name] = text.Bytes()
-
-	d.note("in GitHub, give the repository these secrets: %s", strings.Join(append([]string{"PLAN_KUBECONFIG"}, repositorySecrets(d.Config)...), ", "))
-	d.note("create the environment deploy, limit it to the branch %s, and give it these secrets: %s",
-		setup.Branch, strings.Join(append([]string{"APPLY_KUBECONFIG"}, releaseSecrets(d.Config.Releases...)...), ", "))
-	return err
 }
 
 func (d *Draft) noteMissingSecrets() {

@@ -46,7 +46,7 @@ func TestInitFindsTheCharts(t *testing.T) {
 	assert.Contains(t, read(t, root, cfg.Path), "db.password: APP_DB_PASSWORD")
 	assert.NotContains(t, read(t, root, cfg.Path), "hunter2")
 	assert.Contains(t, read(t, root, workflowFile), `branches: ["master"]`)
-	assert.Len(t, findSteps(cfg), 3, "every job names the config")
+	assert.Len(t, findSteps(cfg), 4, "every job names the config")
 
 	_, again := initialize(t, filepath.Join(root, "deploy/helmbot.yaml"))
 	assert.Empty(t, again.Written)
@@ -65,12 +65,59 @@ func TestInitWithoutCharts(t *testing.T) {
 	assert.Contains(t, outcome.Notes[1], "HELMBOT_SECRET_A_PASSWORD: ${{ secrets.A_PASSWORD }}")
 }
 
-func TestInitWritesTheExamplesWorkflow(t *testing.T) {
-	const example = "../../examples/basic"
-	root := writeTree(t, files{"helmbot.yaml": read(t, example, "helmbot.yaml")})
-	_, outcome := initialize(t, filepath.Join(root, "helmbot.yaml"))
-	assert.Equal(t, []string{workflowFile}, outcome.Written)
-	assert.YAMLEq(t, read(t, example, workflowFile), read(t, root, workflowFile), "keep workflow.yml.tmpl and the example alike")
+func TestInitWritesTheExamplesWorkflows(t *testing.T) {
+	for _, example := range []string{"../../examples/basic", "../../examples/environments"} {
+		root := writeTree(t, files{"helmbot.yaml": read(t, example, "helmbot.yaml")})
+		cfg, outcome := initialize(t, filepath.Join(root, "helmbot.yaml"))
+		assert.Equal(t, []string{workflowFile}, outcome.Written)
+		assert.YAMLEq(t, read(t, example, workflowFile), read(t, root, workflowFile), "keep workflow.yml.tmpl and the examples alike")
+		assert.Empty(t, Warnings(cfg))
+	}
+}
+
+func TestInitChainsAJobForEachCluster(t *testing.T) {
+	root := writeTree(t, files{"helmbot.yaml": `
+clusters:
+  plan: {}
+  2.eu: {server: "https://eu.example.com", oidc: {audience: eu}}
+  Live: {}
+  live_: {}
+policy: {plan: {apply: merge}}
+releases: [{name: a, namespace: a, chart: ./a, clusters: [plan, Live], writeOnly: {a: PW}}]`})
+	cfg, _ := initialize(t, filepath.Join(root, "helmbot.yaml"))
+	assert.Equal(t, []workflowJob{
+		{ID: "plan-2", Environment: "deploy-plan", Cluster: "plan", MergeOnly: true, Kubeconfig: "APPLY_KUBECONFIG", Secrets: []string{"PW"}},
+		{ID: "deploy-2-eu", Environment: "2.eu", Cluster: "2.eu", After: "plan-2", OIDC: true},
+		{ID: "live", Environment: "Live", Cluster: "Live", After: "deploy-2-eu", Kubeconfig: "APPLY_KUBECONFIG", Secrets: []string{"PW"}},
+		{ID: "live-2", Environment: "live_", Cluster: "live_", After: "live", Kubeconfig: "APPLY_KUBECONFIG"},
+	}, deployJobs(cfg))
+	assert.Equal(t, 3, strings.Count(read(t, root, workflowFile), "id-token: write"), "plan, drift and the cluster's own job")
+	assert.Empty(t, CheckWorkflows(cfg, cfg.Releases))
+	assert.Empty(t, Warnings(cfg))
+	out, err := exec.CommandContext(t.Context(), "actionlint", filepath.Join(root, workflowFile)).CombinedOutput()
+	require.NoError(t, err, string(out))
+}
+
+func TestWarningsAboutWorkflows(t *testing.T) {
+	const config = "{clusters: {a: , b: }, releases: [{name: a, namespace: a, chart: ./a, clusters: [a, b], writeOnly: {a: PW}}]}"
+	for _, c := range []struct{ on, job, with, want string }{
+		{"pull_request", "", "mode: plan", "runs on pull_request"},
+		{"[push, pull_request]", "environment: a,", "cluster: a", "runs on pull_request"},
+		{"{pull_request: {}}", "env: {HELMBOT_SECRET_PW: x},", "mode: apply, cluster: a", "and HELMBOT_SECRET_PW"},
+		{"{pull_request: {}}", "environment: {name: a},", "mode: apply, cluster: a", ""},
+		{"pull_request", "", "mode: detect", ""},
+		{"pull_request_target", "", "mode: plan, kubeconfig: '${{ secrets.K }}'", "has no environment"},
+		{"pull_request_target", "environment: a,", "mode: plan, kubeconfig: '${{ secrets.K }}'", ""},
+		{"push", "environment: a,", "mode: apply", "give each cluster a job"},
+	} {
+		workflow := "on: " + c.on + "\njobs: {a: {" + c.job + " steps: [{uses: OWNER/helmbot@v1, with: {" + c.with + "}}]}}"
+		warnings := Warnings(open(t, writeTree(t, files{"helmbot.yaml": config, workflowFile: workflow})).Config)
+		if c.want == "" {
+			assert.Empty(t, warnings, workflow)
+		} else if assert.Len(t, warnings, 1, workflow) {
+			assert.Contains(t, warnings[0].Message, c.want)
+		}
+	}
 }
 
 const withSecrets = `

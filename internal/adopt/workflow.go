@@ -23,8 +23,9 @@ type workflow struct {
 	On   yaml.Node `yaml:"on"`
 	Env  yaml.Node `yaml:"env"`
 	Jobs map[string]struct {
-		Env   yaml.Node   `yaml:"env"`
-		Steps []yaml.Node `yaml:"steps"`
+		Env         yaml.Node   `yaml:"env"`
+		Environment yaml.Node   `yaml:"environment"`
+		Steps       []yaml.Node `yaml:"steps"`
 	} `yaml:"jobs"`
 
 	document yaml.Node
@@ -35,16 +36,18 @@ type step struct {
 	Uses string `yaml:"uses"`
 	Run  string `yaml:"run"`
 	With struct {
-		Mode    string `yaml:"mode"`
-		Config  string `yaml:"config"`
-		Cluster string `yaml:"cluster"`
+		Mode       string `yaml:"mode"`
+		Config     string `yaml:"config"`
+		Cluster    string `yaml:"cluster"`
+		Kubeconfig string `yaml:"kubeconfig"`
 	} `yaml:"with"`
 	Env yaml.Node `yaml:"env"`
 
 	file string
 	line int
 	// events are those that start the step's workflow.
-	events []string
+	events        []string
+	inEnvironment bool
 	// variables are the secrets' variables that reach the step.
 	variables []string
 	// supplied says that the job may give the step others, which cannot be seen in the workflow.
@@ -118,7 +121,7 @@ func findSteps(cfg *config.Config) (found []step) {
 		for _, job := range slices.Sorted(maps.Keys(w.Jobs)) {
 			variables := slices.Concat(variablesIn(&w.Env), variablesIn(new(w.Jobs[job].Env)))
 			for _, node := range w.Jobs[job].Steps {
-				s := step{file: name, line: node.Line, events: w.events()}
+				s := step{file: name, line: node.Line, events: w.events(), inEnvironment: w.Jobs[job].Environment.Kind != 0}
 				if node.Decode(&s) == nil && s.runsHelmbot(cfg.Path) {
 					s.variables = slices.Concat(variables, variablesIn(&node))
 					s.supplied = slices.ContainsFunc(w.Jobs[job].Steps, func(other yaml.Node) bool {
@@ -155,6 +158,10 @@ func (s step) runsHelmbot(configPath string) bool {
 	action, _, _ := strings.Cut(strings.ToLower(s.Uses), "@")
 	return strings.Contains(path.Base(action), "helmbot") &&
 		(isExpression(s.With.Config) || path.Clean(cmp.Or(s.With.Config, "helmbot.yaml")) == configPath)
+}
+
+func (s step) applies() bool {
+	return !slices.Contains([]string{"plan", "detect", "queue"}, s.With.Mode)
 }
 
 func envLine(secretName string) string {
@@ -196,12 +203,11 @@ func CheckWorkflows(cfg *config.Config, releases []*config.Release) (faults []Un
 		}
 	}
 	plans := func(s step) bool { return s.With.Mode == "plan" }
-	applies := func(s step) bool { return !plans(s) && s.With.Mode != "detect" }
 	for _, r := range releases {
 		require(r, repositorySecrets(cfg), plans)
-		require(r, repositorySecrets(cfg), applies)
+		require(r, repositorySecrets(cfg), step.applies)
 		require(r, releaseSecrets(r), func(s step) bool {
-			return applies(s) && (s.With.Cluster == "" || s.With.Cluster == r.Cluster || isExpression(s.With.Cluster))
+			return s.applies() && (s.With.Cluster == "" || s.With.Cluster == r.Cluster || isExpression(s.With.Cluster))
 		})
 	}
 	return faults

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/OWNER/helmbot/internal/adopt"
 	"github.com/OWNER/helmbot/internal/apply"
 	"github.com/OWNER/helmbot/internal/bot/access"
 	"github.com/OWNER/helmbot/internal/bot/checkout"
@@ -40,6 +41,9 @@ func onPush(ctx context.Context, j *job) (publish.Outcome, error) {
 	if c.result == nil && errors.Is(c.err, errOvertaken) {
 		return c.nothing(), nil
 	}
+	if errors.Is(c.err, checkout.ErrNoConfig) && addsWorkflow(ctx, j) {
+		return publish.Nothing("this push adds the workflow; now open a pull request that adds " + j.opts.Config), nil
+	}
 	ctx = context.WithoutCancel(ctx)
 	o := c.outcome(j)
 	if merged == nil {
@@ -60,6 +64,16 @@ func onPush(ctx context.Context, j *job) (publish.Outcome, error) {
 		o.Warnings = append(o.Warnings, err, endHolds(ctx, c, pull.Number))
 	}
 	return o, nil
+}
+
+// addsWorkflow reports whether the push is the one that makes the default branch run helmbot. That has to
+// come before the config, if the config's pull request is to be planned.
+func addsWorkflow(ctx context.Context, j *job) bool {
+	runsHelmbot := func(commit string) bool {
+		root, err := j.git.Files(ctx, commit)
+		return err == nil && adopt.ScanWorkflows(&config.Config{Root: root, Path: j.opts.Config}).RunHelmbot
+	}
+	return runsHelmbot(j.event.After) && (j.event.Before == "" || !runsHelmbot(j.event.Before))
 }
 
 // awaitMerges waits until the API shows as merged the pull requests that the pushed commits name. It can

@@ -64,6 +64,15 @@ func reportUnpassedSecrets(cfg *config.Config, releases []*config.Release, check
 	}
 }
 
+// reportWorkflowWarnings gives the warnings about the workflows, which concern every release, to the first.
+func reportWorkflowWarnings(cfg *config.Config, checked *result.Plan) {
+	for _, r := range checked.Releases[:min(len(checked.Releases), 1)] {
+		for _, w := range adopt.Warnings(cfg) {
+			r.Warnings = append(r.Warnings, result.Finding{Code: result.CodeWorkflow, Message: w.Error(), File: w.File, Line: w.Line})
+		}
+	}
+}
+
 func (a *app) printOutcome(outcome *adopt.Outcome) error {
 	if a.flags.output == "json" {
 		return json.NewEncoder(a.stdout).Encode(outcome)

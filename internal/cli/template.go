@@ -69,6 +69,7 @@ func newValidateCommand(a *app) *cobra.Command {
 			}
 			checked, _ := planner.Template(cmd.Context(), releases, options)
 			reportUnpassedSecrets(planner.Config, releases, checked)
+			reportWorkflowWarnings(planner.Config, checked)
 			return a.printAs(checked, a.printValidity, a.printValidity)
 		},
 	}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -43,14 +44,14 @@ func (c *Config) FromRoot(name string) string {
 }
 
 // Resolve follows the symlinks in name, a path from the repository's root, and returns the absolute
-// path of what it names. The error wraps fs.ErrNotExist or ErrOutside where they apply.
+// path of what it names. The error wraps fs.ErrNotExist, ErrOutside or ErrSubmodule where they apply.
 func (c *Config) Resolve(name string) (string, error) {
 	if !inside(name) {
 		return "", fmt.Errorf("%s %w", name, ErrOutside)
 	}
 	target, err := filepath.EvalSymlinks(filepath.Join(c.Root, filepath.FromSlash(name)))
 	if err != nil {
-		return "", fileError(name, err)
+		return "", cmp.Or(c.submoduleAbove(name), fileError(name, err))
 	}
 	if rel, err := filepath.Rel(c.Root, target); err != nil || !inside(rel) {
 		return "", fmt.Errorf("%s %w through a symlink", name, ErrOutside)
@@ -83,6 +84,9 @@ func (c *Config) ReadFile(name string, limit int64) ([]byte, error) {
 	data, err := os.ReadFile(target)
 	if err != nil {
 		return nil, fileError(name, err)
+	}
+	if err := CheckNotLFS(name, data); err != nil {
+		return nil, err
 	}
 	return data, nil
 }

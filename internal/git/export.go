@@ -23,7 +23,8 @@ const (
 type entry struct{ mode, blob, path string }
 
 // Export writes the files of a fetched commit, or of a tree, into a directory and returns it. The
-// bytes are exactly those committed. Submodules are left out. The caller must not change the files:
+// bytes are exactly those committed. A submodule becomes a directory with only an empty .git
+// file in it, by which readers can tell that something is missing. The caller must not change the files:
 // exports share those they have in common.
 func (r *Repo) Export(ctx context.Context, revision string) (string, error) {
 	if dir, ok := r.exported[revision]; ok {
@@ -53,11 +54,14 @@ func (r *Repo) list(ctx context.Context, revision string) ([]entry, error) {
 	for record := range strings.SplitSeq(out, "\x00") {
 		info, name, _ := strings.Cut(record, "\t")
 		fields := strings.Fields(info)
-		if len(fields) != 3 || fields[0] == modeSubmodule {
+		if len(fields) != 3 {
 			continue
 		}
 		if !filepath.IsLocal(name) || path.Clean(name) != name || strings.Contains("/"+strings.ToLower(name)+"/", "/.git/") {
 			return nil, fmt.Errorf("unpack %.7s: unsafe path %q", revision, name)
+		}
+		if fields[0] == modeSubmodule {
+			name += "/.git"
 		}
 		entries = append(entries, entry{mode: fields[0], blob: fields[2], path: name})
 	}
@@ -77,7 +81,11 @@ func (r *Repo) write(ctx context.Context, dir string, entries []entry) error {
 	}
 	var missing []entry
 	for _, e := range entries {
-		if twin, ok := r.files[e.mode+e.blob]; !ok || os.Link(twin, filepath.Join(dir, e.path)) != nil {
+		if e.mode == modeSubmodule {
+			if err := writeFile(filepath.Join(dir, e.path), false, strings.NewReader("")); err != nil {
+				return err
+			}
+		} else if twin, ok := r.files[e.mode+e.blob]; !ok || os.Link(twin, filepath.Join(dir, e.path)) != nil {
 			missing = append(missing, e)
 		}
 	}

@@ -24,6 +24,7 @@ const (
 	CodeUnknownHook   = "unknown-hook"
 	CodeMissingSecret = "missing-secret"
 	CodeSharedSecret  = "shared-secret"
+	CodeWorkflow      = "workflow" // a warning
 	CodeStandInsShown = "stand-ins-shown"
 )
 

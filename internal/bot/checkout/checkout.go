@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/git"
@@ -47,6 +48,23 @@ func (c *Checkout) Tip(ctx context.Context) (commit string, cfg *config.Config, 
 	}
 	cfg, err = c.load(ctx, commits[0], "the default branch")
 	return commits[0], cfg, err
+}
+
+// Files fetches a commit, and returns the directory that holds its files.
+func (c *Checkout) Files(ctx context.Context, commit string) (string, error) {
+	if _, err := c.Repo.Fetch(ctx, false, commit); err != nil {
+		return "", err
+	}
+	return c.export(ctx, commit)
+}
+
+// export returns a path without symlinks, as a Config's Root must be. A runner's temporary directory can have some.
+func (c *Checkout) export(ctx context.Context, revision string) (string, error) {
+	root, err := c.Repo.Export(ctx, revision)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(root)
 }
 
 // At fetches a commit and reads its config as it is written. Errors call the commit where. Unless the
@@ -90,7 +108,7 @@ func (c *Checkout) Propose(ctx context.Context, base, head string) (*Proposal, e
 	if p.Config, err = c.load(ctx, tree, "the merged branch"); err != nil {
 		return nil, err
 	}
-	if p.TrustedRoot, err = c.Repo.Export(ctx, tip); err != nil {
+	if p.TrustedRoot, err = c.export(ctx, tip); err != nil {
 		return nil, err
 	}
 	// A config that is broken on the default branch or the base must not block its own repair.

@@ -7,6 +7,8 @@ import (
 	"compress/gzip"
 	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,16 +66,17 @@ func (s story) publishRelease(program string) {
 }
 
 // install runs the action's first step, for an action whose source is a tiny program.
-func (s story) install(ref, system, arch string) (log, installed string, err error) {
+func (s story) install(ref, system, arch string, env ...string) (log, installed string, err error) {
 	script, err := filepath.Abs(root + "/action/install.sh")
 	require.NoError(s.t, err)
 	dir := writeFiles(s.t, s.t.TempDir(), hub.Files{
 		"output": "", "go.mod": "module example\n",
 		"cmd/bot/main.go": "package main\nvar version string\nfunc main() { println(\"built \" + version) }\n",
 	})
-	cmd := exec.CommandContext(s.t.Context(), "bash", "-c", `source "$0"; ! env | grep HELMBOT_SECRET_`, script)
+	cmd := exec.CommandContext(s.t.Context(), "bash", "-c", `source "$0"; ! env | grep -e HELMBOT_SECRET_ -e DOWNLOAD_TOKEN`, script)
 	cmd.Env = append(os.Environ(), "ACTION_PATH="+dir, "ACTION_REF="+ref, "ACTION_REPOSITORY=OWNER/helmbot", "HELMBOT_SECRET_A=b",
 		"GITHUB_SERVER_URL="+s.URL, "GITHUB_OUTPUT="+dir+"/output", "RUNNER_TEMP="+dir, "RUNNER_OS="+system, "RUNNER_ARCH="+arch)
+	cmd.Env = append(cmd.Env, env...)
 	out, err := cmd.CombinedOutput()
 	output, readErr := os.ReadFile(dir + "/output")
 	require.NoError(s.t, readErr)
@@ -126,5 +129,47 @@ func TestTheActionBuildsWhereThereIsNoRelease(t *testing.T) {
 		out, err := exec.CommandContext(t.Context(), installed).CombinedOutput()
 		require.NoError(t, err)
 		assert.Equal(t, "built "+version+"\n", string(out))
+	}
+}
+
+// A server in private mode sends a visitor to its login page, and serves a release's files only through the API.
+func TestTheActionDownloadsAPrivateReleaseWithTheToken(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	s.publishRelease("released")
+	assets := []string{"helmbot_1.2.3_darwin_arm64.tar.gz", "helmbot_1.2.3_linux_amd64.tar.gz", "checksums.txt"}
+	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		assert.Empty(t, r.Header.Get("Authorization"), "the token is not for another host")
+		http.ServeFile(w, r, filepath.Join(s.PublicDir(), releaseDir, assets[number(r.URL.Path[1:])]))
+	}))
+	defer storage.Close()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, password, _ := r.BasicAuth()
+		id, isAsset := strings.CutPrefix(r.URL.Path, "/api/v3/repos/OWNER/helmbot/releases/assets/")
+		switch {
+		case r.URL.Path == "/login":
+			fmt.Fprint(w, "<html>Sign in</html>")
+		case password == "reader":
+			http.FileServer(http.Dir(s.PublicDir())).ServeHTTP(w, r)
+		case r.Header.Get("Authorization") != "Bearer reader":
+			http.Redirect(w, r, "/login", http.StatusFound)
+		case isAsset && r.Header.Get("Accept") == "application/octet-stream":
+			http.Redirect(w, r, strings.Replace(storage.URL, "127.0.0.1", "localhost", 1)+"/"+id, http.StatusFound)
+		case r.URL.Path == "/api/v3/repos/OWNER/helmbot/releases/tags/v1.2.3":
+			var listed []string
+			for id, name := range assets {
+				listed = append(listed, fmt.Sprintf(`{"url": "http://%s/api/v3/repos/OWNER/helmbot/releases/assets/%d", "name": %q, "uploader": {"url": "/users/a"}}`, r.Host, id, name))
+			}
+			fmt.Fprintf(w, `{"url": "/releases/9", "name": "v1.2.3", "assets": [%s]}`, strings.Join(listed, ","))
+		}
+	}))
+	defer server.Close()
+	for _, c := range []struct{ ref, token, want string }{
+		{"v1", "reader", "Using helmbot_1.2.3_linux_amd64"}, {"v1.2.3", "stranger", "building from source"}, {"v1.2.3", "", "building from source"},
+	} {
+		log, installed, err := s.install(c.ref, "Linux", "X64", "GITHUB_SERVER_URL="+server.URL, "GITHUB_API_URL="+server.URL+"/api/v3", "DOWNLOAD_TOKEN="+c.token)
+		require.NoError(t, err, log)
+		assert.Contains(t, log, c.want)
+		assert.FileExists(t, installed)
 	}
 }

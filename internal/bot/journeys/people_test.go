@@ -22,7 +22,7 @@ import (
 //	say PR LOGIN TEXT                          \n and \r are line ends, and HEAD is the head's commit
 //	rewrite PR MARKER OLD NEW                  edit one of the bot's comments
 //	amend TEXT                                 edit the latest comment
-//	retarget PR BASE, merge PR METHOD, close PR, enqueue PR, trigger EVENT BRANCH
+//	rewind BRANCH, retarget PR BASE, merge PR METHOD, close PR, enqueue PR, trigger EVENT BRANCH
 func actions() map[string]func(*script, []string) (hub.Event, error) {
 	return map[string]func(*script, []string) (hub.Event, error){
 		"seed": func(s *script, args []string) (hub.Event, error) {
@@ -59,6 +59,7 @@ func actions() map[string]func(*script, []string) (hub.Event, error) {
 		},
 		"retarget": func(s *script, args []string) (hub.Event, error) { return s.Retarget(number(args[0]), args[1]) },
 		"merge":    func(s *script, args []string) (hub.Event, error) { return s.Merge(number(args[0]), args[1]) },
+		"rewind":   func(s *script, args []string) (hub.Event, error) { return s.Rewind(args[0]) },
 		"close":    func(s *script, args []string) (hub.Event, error) { return s.ClosePull(number(args[0])) },
 		"enqueue":  func(s *script, args []string) (hub.Event, error) { return s.Enqueue(number(args[0])) },
 		"trigger":  func(s *script, args []string) (hub.Event, error) { return s.Trigger(args[0], args[1]) },

@@ -1,6 +1,7 @@
 package journeys
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/OWNER/helmbot/internal/adopt"
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/testkit/hub"
 )
@@ -75,7 +77,7 @@ func (a *actor) run(e hub.Event, jobs ...string) string {
 		"--env", "GITHUB_REPOSITORY=" + a.Repository, "--env", "GITHUB_REF=" + e.Ref, "--env", "SHA_REF=" + e.SHA,
 		"--secret", "GITHUB_TOKEN=" + a.Token(hub.ActionsLogin, permissions), "--secret", "DB_PASSWORD=hunter2!",
 	}
-	for _, name := range []string{"PLAN_KUBECONFIG", "APPLY_KUBECONFIG", "KUBECONFIG"} {
+	for _, name := range []string{"PLAN_KUBECONFIG", "APPLY_KUBECONFIG"} {
 		args = append(args, "--secret", name+"="+string(kubeconfig))
 	}
 	if len(jobs) > 1 { // Unlike GitHub, act fails on the matrix of a job that is skipped.
@@ -116,7 +118,7 @@ func TestTheExampleWorkflowUnderAct(t *testing.T) {
 		return hub.Files{"helmbot.yaml": strings.Replace(files["helmbot.yaml"], "Hello", greeting, 1)}
 	}
 
-	log := a.run(s.propose("topic", greet("Howdy")), "plan")
+	log := a.run(s.propose("topic", greet("Howdy")).AsTarget(), "plan")
 	assert.Contains(t, log, "Using helmbot_1.2.3_")
 	assert.Contains(t, log, "changed=true")
 	assert.Contains(t, s.written(1, "plan")[0].Body, "1 to install")
@@ -126,6 +128,8 @@ func TestTheExampleWorkflowUnderAct(t *testing.T) {
 	assert.Contains(t, s.written(1, "reply")[0].Body, "1 installed")
 
 	s.event(s.Commit("topic", "Change", greet("Ahoy")))
+	a.run(s.event(s.Enqueue(1)), "queue")
+	assert.Equal(t, s.Tip("queue"), s.State().Statuses[len(s.State().Statuses)-1].Commit)
 	a.run(s.event(s.Merge(1, "squash")), "apply")
 	assert.Contains(t, s.written(1, "merged")[0].Body, "1 upgraded")
 
@@ -142,12 +146,41 @@ func TestTheEnvironmentsWorkflowUnderAct(t *testing.T) {
 	a := newActor(s, files)
 	s.event(s.Commit("main", "Start", files))
 
-	a.run(s.propose("topic", hub.Files{"helmbot.yaml": strings.Replace(files["helmbot.yaml"], "replicas: 3", "replicas: 4", 1)}), "detect", "plan")
+	a.run(s.propose("topic", hub.Files{"helmbot.yaml": strings.Replace(files["helmbot.yaml"], "replicas: 3", "replicas: 4", 1)}).AsTarget(), "detect", "plan")
 	require.Len(t, s.written(1, "plan"), 1)
 	assert.Contains(t, s.written(1, "plan")[0].Body, "for `production`")
 
 	a.run(s.event(s.Merge(1, "merge")), "staging", "production")
-	deployments := s.State().Deployments
-	require.Len(t, deployments, 2)
-	assert.Equal(t, []string{"staging", "production"}, []string{deployments[0].Environment, deployments[1].Environment})
+	reports := s.written(1, "merged")
+	require.Len(t, reports, 2)
+	assert.Contains(t, reports[0].Body, "for `staging`: 1 installed")
+	assert.Contains(t, reports[1].Body, "for `production`: 1 installed")
+	assert.Empty(t, s.State().Deployments, "GitHub records one for each job's environment")
+}
+
+func TestTheActionTellsAnEmptyKubeconfigFromNone(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	files := s.example("basic")
+	const step = "      - {uses: OWNER/helmbot@v1, continue-on-error: true, env: {KUBECONFIG: %q}, with: {mode: plan, %s}}\n"
+	files[workflowPath] = "name: helmbot\non: push\njobs:\n  plan:\n    runs-on: ubuntu-latest\n" +
+		"    permissions: {contents: read, pull-requests: read}\n    steps:\n" +
+		fmt.Sprintf(step, cluster.Kubeconfig, "") + fmt.Sprintf(step, cluster.Kubeconfig, `kubeconfig: "${{ secrets.MISSPELLED }}"`)
+	log := newActor(s, files).run(s.event(s.Commit("main", "Start", files)), "plan")
+	assert.Regexp(t, `(?s)changed=true.*the action's input kubeconfig is empty`, log)
+}
+
+func TestTheREADMEsWorkflowIsSafeAndValid(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile(root + "/README.md")
+	require.NoError(t, err)
+	_, workflow, _ := strings.Cut(string(page), "```yaml\n")
+	workflow, _, _ = strings.Cut(workflow, "```")
+	dir := writeFiles(t, t.TempDir(), hub.Files{workflowPath: workflow, "helmbot.yaml": "releases: []"})
+	out, err := exec.CommandContext(t.Context(), "actionlint", filepath.Join(dir, workflowPath)).CombinedOutput()
+	require.NoError(t, err, string(out))
+	cfg, err := config.Load(dir, "helmbot.yaml")
+	require.NoError(t, err)
+	assert.True(t, adopt.ScanWorkflows(cfg).HearComments)
+	assert.Empty(t, adopt.Warnings(cfg))
 }

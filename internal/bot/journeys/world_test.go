@@ -152,6 +152,14 @@ func (s story) pass(job hub.Job) hub.Outcome {
 	return out
 }
 
+func (s story) fail(job hub.Job) hub.Outcome {
+	s.t.Helper()
+	out, err := s.job(s.t.Context(), job)
+	require.NoError(s.t, err)
+	require.True(s.t, out.Failed, out.Log)
+	return out
+}
+
 func (s story) assertLive(release, want string) {
 	s.t.Helper()
 	got, err := live(s.t.Context(), s.name, release)

@@ -146,3 +146,25 @@ func TestDownloaderPlugin(t *testing.T) {
 	assert.Equal(t, "app@1.0.0:from a bucket", shape(c.load("chart: r/app").Clone()))
 	assert.Empty(t, os.Getenv("HELM_PLUGIN_DIR"))
 }
+
+func TestAPullRequestCannotChooseWhatAPluginIsRunOn(t *testing.T) {
+	plugins := newCheckout(t, files{
+		"any/plugin.yaml": "name: any\nversion: 1.0.0\ndownloaders: [{command: get.sh, protocols: [s3]}]",
+		"any/get.sh":      "#!/bin/sh\necho the plugin ran >&2; exit 1",
+	})
+	t.Setenv("HELM_PLUGINS", plugins.root)
+	trusted := newCheckout(t, nil)
+	trusted.top = "repositories: {r: {url: 's3://charts/stable'}}"
+	defaultBranch, _ := trusted.loader("chart: 's3://single/app.tgz'")
+	c := newCheckout(t, nil)
+	c.top = "repositories: {added: {url: 's3://added'}}"
+	for release, runs := range map[string]bool{
+		"chart: app, repository: 's3://charts/stable'": true, "chart: 's3://charts/stable/app.tgz'": true, "chart: 's3://single/app.tgz'": true,
+		"chart: added/app": false, "chart: 's3://charts/stable/../other.tgz'": false, "chart: 's3://charts/stable/app.tgz?option=1'": false,
+	} {
+		l, r := c.loader(release)
+		l.cfg.Trust(defaultBranch.cfg)
+		_, err := l.Load(t.Context(), r, Pin{})
+		assert.ErrorContains(t, err, map[bool]string{true: "the plugin ran", false: "may not choose"}[runs], release)
+	}
+}

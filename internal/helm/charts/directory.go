@@ -52,6 +52,11 @@ func (l *Loader) readTarget(name, target string) (*unit, error) {
 	if err := w.walk("", []string{target}); err != nil {
 		return nil, err
 	}
+	for _, f := range w.found {
+		if err := config.CheckNotLFS(f.Name, f.Data); err != nil {
+			return nil, fmt.Errorf("%w, or list it in %s", err, ignore.HelmIgnore)
+		}
+	}
 	return w.newUnit(name, w.found, 0)
 }
 
@@ -70,6 +75,11 @@ func (w *walker) walk(dir string, trail []string) error {
 	entries, err := os.ReadDir(trail[len(trail)-1])
 	if err != nil {
 		return err
+	}
+	if len(entries) <= 1 {
+		if err := w.cfg.CheckNotSubmodule(path.Join(w.top, dir)); err != nil {
+			return err
+		}
 	}
 	for _, entry := range entries {
 		if strings.EqualFold(entry.Name(), ".git") {

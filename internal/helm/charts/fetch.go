@@ -151,7 +151,7 @@ func (f *fetcher) getIfChanged(ctx context.Context, repository, address, etag st
 		return nil, "", err
 	}
 	if scheme, _, _ := strings.Cut(address, "://"); scheme != "http" && scheme != "https" {
-		data, err = f.runDownloader(ctx, l, address, kind.limit)
+		data, err = f.runDownloader(ctx, l, repository, address, kind.limit)
 	} else {
 		data, newTag, err = f.getHTTP(ctx, l, address, etag, kind)
 	}

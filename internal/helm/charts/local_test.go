@@ -181,3 +181,32 @@ func TestRemoteSourceDigestIsTheAddress(t *testing.T) {
 	assert.Len(t, seen, 5)
 	assert.Equal(t, c.sourceDigest("chart: 'oci://one.invalid/a'"), c.sourceDigest("chart: a, repository: 'oci://one.invalid/'"))
 }
+
+func TestContentThatACommitOnlyPointsAt(t *testing.T) {
+	const pointer = "version https://git-lfs.github.com/spec/v1\r\noid sha256:5a5a\r\nsize 2048\r\n"
+	app := files{"app/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0}"}
+	for _, c := range []struct {
+		content       files
+		release, want string
+	}{
+		{files{"app/page.txt": pointer}, "chart: ./app", "page.txt is a Git LFS pointer"},
+		{files{"app/charts/sub-1.0.0.tgz": pointer}, "chart: ./app", "sub-1.0.0.tgz is a Git LFS pointer"},
+		{files{"app.tgz": pointer}, "chart: ./app.tgz", "app.tgz is a Git LFS pointer"},
+		{files{"k8s/a.yaml": pointer}, "manifests: [k8s]", "k8s/a.yaml is a Git LFS pointer"},
+		{files{"app/logo.png": pointer, "app/.helmignore": "*.png\ntheme/", "app/theme/.git": ""}, "chart: ./app", ""},
+		{files{"app/charts/sub/.git": ""}, "chart: ./app", "app/charts/sub is a git submodule"},
+		{files{"vendor/.git": ""}, "chart: ./vendor/charts/app", "vendor is a git submodule"},
+		{files{"vendor/.git": ""}, "chart: ./vendor", "vendor is a git submodule"},
+		{files{".gitmodules": "[submodule \"a\"]\r\n\tpath = app/empty\r\n"}, "chart: ./app", "app/empty is a git submodule"},
+		{files{"app/charts/sub/.git": "gitdir: ..", "app/charts/sub/Chart.yaml": "{apiVersion: v2, name: sub, version: 1.0.0}"}, "chart: ./app", ""},
+	} {
+		checkout := newCheckout(t, app)
+		checkout.write(c.content)
+		require.NoError(t, os.Mkdir(filepath.Join(checkout.root, "app/empty"), 0o700))
+		if c.want == "" {
+			checkout.load(c.release)
+		} else {
+			checkout.refuses(c.release, c.want)
+		}
+	}
+}

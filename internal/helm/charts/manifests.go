@@ -2,6 +2,7 @@ package charts
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -93,5 +94,5 @@ func checkManifest(f *file) error {
 	case "Chart.yaml":
 		return &config.Error{File: f.Name, Message: "this is a chart; name its directory as the chart of a release"}
 	}
-	return config.CheckManifest(f.Name, f.Data)
+	return cmp.Or(config.CheckNotLFS(f.Name, f.Data), config.CheckManifest(f.Name, f.Data))
 }

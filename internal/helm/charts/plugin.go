@@ -1,6 +1,7 @@
 package charts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +16,13 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/OWNER/helmbot/internal/config"
 )
 
 // runDownloader fetches an address through the installed Helm plugin that handles its scheme. Helm's own
 // caller changes the process's environment and cannot be cancelled.
-func (f *fetcher) runDownloader(ctx context.Context, l login, address string, limit int64) ([]byte, error) {
+func (f *fetcher) runDownloader(ctx context.Context, l login, repository, address string, limit int64) ([]byte, error) {
 	location, err := url.Parse(address)
 	if err != nil {
 		return nil, withoutURL(err)
@@ -27,6 +30,10 @@ func (f *fetcher) runDownloader(ctx context.Context, l login, address string, li
 	d, err := findDownloader(f.helm().PluginsDirectory, location.Scheme)
 	if err != nil {
 		return nil, err
+	}
+	if !f.defaultBranchNames(cmp.Or(repository, address)) {
+		return nil, errors.New("a Helm plugin is a program, and a pull request may not choose what it is run on; " +
+			"first merge an entry for this address under repositories")
 	}
 	if home, err := url.Parse(l.URL); err != nil || (origin(home) != origin(location) && !l.PassCredentials) {
 		l = login{}
@@ -146,4 +153,26 @@ func (p pluginFile) commandFor(scheme string) ([]string, error) {
 		}
 	}
 	return nil, fmt.Errorf("it has no command for %s/%s", runtime.GOOS, runtime.GOARCH)
+}
+
+// defaultBranchNames reports whether a plugin may be given an address. Some plugins run what they fetch, or
+// decrypt it, so in a pull request they get only addresses that the default branch's config has, or that
+// lie under one of its repositories or of Helm's.
+func (f *fetcher) defaultBranchNames(address string) bool {
+	trusted := f.cfg.Trusted()
+	if trusted == f.cfg {
+		return true
+	}
+	// A query is no part of a place, and plugins read options from it.
+	covers := func(base string) bool {
+		return base == address || (contains(base, address) && !strings.ContainsAny(address, "?#"))
+	}
+	for _, repository := range trusted.Repositories {
+		if covers(repository.URL) {
+			return true
+		}
+	}
+	logins, _ := f.logins() // The caller has met the error.
+	return slices.ContainsFunc(logins, func(l login) bool { return l.fromHelm && covers(l.URL) }) ||
+		slices.ContainsFunc(trusted.Releases, func(r *config.Release) bool { return r.Repository == address || r.Chart == address })
 }

@@ -72,6 +72,21 @@ func (h *Hub) Commit(branch, message string, files Files) (Event, error) {
 	if err := h.repo.writeCommit(branch, cmp.Or(before, h.repo.tip(DefaultBranch)), message, files); err != nil {
 		return Event{}, err
 	}
+	return pushed(h, branch, before)
+}
+
+// Rewind force-pushes a branch to its previous commit.
+func (h *Hub) Rewind(branch string) (Event, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	before := h.repo.tip(branch)
+	if err := h.repo.setRef("refs/heads/"+branch, before+"^"); err != nil {
+		return Event{}, err
+	}
+	return pushed(h, branch, before)
+}
+
+func pushed(h *Hub, branch, before string) (Event, error) {
 	h.pushes = append(h.pushes, push{"refs/heads/" + branch, h.repo.tip(branch), now(h)})
 	for i, p := range h.state.Pulls {
 		if p.Branch == branch && !p.Closed {

@@ -1,25 +1,38 @@
 name: helmbot
 
-on:
-  pull_request:
+on: # zizmor: ignore[dangerous-triggers] helmbot reads a pull request's files as data, and runs none of them
+  # Unlike pull_request, this runs the workflow that is on main, which a pull request cannot edit.
+  # Never add a step that checks out or runs a pull request's code.
+  pull_request_target:
     types: [opened, synchronize, reopened, edited, closed]
   issue_comment:
     types: [created]
   push:
-    branches: [main]
+    branches: ["main"]
   merge_group:
+  schedule:
+    - cron: "17 6 * * *"
   workflow_dispatch:
     inputs:
       releases:
         description: Releases or clusters to apply (all if empty)
+      drift:
+        description: Undo changes made in the cluster
+        type: boolean
+      update-charts:
+        description: Take the newest charts in each version range
+        type: boolean
 
 permissions: {}
 
+# Keep every credential in the environments below, and limit each of them to the branch main.
+# helmbot fetches the commits it needs and locks each release itself, so the jobs need no checkout
+# and no concurrency group.
 jobs:
   # Lists the clusters that need a plan, and sets the statuses of the others. Reaches no cluster.
   detect:
     if: >-
-      github.event_name == 'pull_request' || github.event_name == 'merge_group' ||
+      github.event_name == 'pull_request_target' ||
       github.event.issue.pull_request &&
       (contains(github.event.comment.body, '/plan') || contains(github.event.comment.body, '/help'))
     runs-on: ubuntu-latest
@@ -35,6 +48,7 @@ jobs:
         with:
           mode: detect
 
+  # Has no deploy secrets.
   plan:
     needs: detect
     if: needs.detect.outputs.clusters != '[]'
@@ -43,6 +57,7 @@ jobs:
       matrix:
         cluster: ${{ fromJSON(needs.detect.outputs.clusters) }}
     runs-on: ubuntu-latest
+    environment: plan
     permissions:
       contents: read
       pull-requests: write
@@ -52,7 +67,19 @@ jobs:
         with:
           mode: plan
           cluster: ${{ matrix.cluster }}
-          kubeconfig: ${{ secrets.PLAN_KUBECONFIG }}  # zizmor: ignore[secrets-outside-env] every branch needs it
+          kubeconfig: ${{ secrets.PLAN_KUBECONFIG }}
+
+  # Gives a merge queue its statuses. The queue runs the pull request's own workflow, so this job has no credentials.
+  queue:
+    if: github.event_name == 'merge_group'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      statuses: write
+    steps:
+      - uses: OWNER/helmbot@v1
+        with:
+          mode: queue
 
   staging:
     if: >-
@@ -61,12 +88,11 @@ jobs:
       (contains(github.event.comment.body, '/apply') || contains(github.event.comment.body, '/revert') ||
       contains(github.event.comment.body, '/unlock'))
     runs-on: ubuntu-latest
-    environment: staging
+    environment: "staging"
     permissions:
       contents: read
       pull-requests: write
       statuses: write
-      deployments: write
     outputs:
       commit: ${{ steps.helmbot.outputs.commit }}
     steps:
@@ -74,31 +100,54 @@ jobs:
         uses: OWNER/helmbot@v1
         with:
           mode: apply
-          cluster: staging
-          kubeconfig: ${{ secrets.KUBECONFIG }}
+          cluster: "staging"
+          deployments: false # GitHub records one for the job's environment.
           releases: ${{ inputs.releases }}
+          drift: ${{ inputs.drift }}
+          update-charts: ${{ inputs.update-charts }}
+          kubeconfig: ${{ secrets.APPLY_KUBECONFIG }}
         env:
           HELMBOT_SECRET_DB_PASSWORD: ${{ secrets.DB_PASSWORD }}
 
-  # Runs once staging has succeeded, and never for a comment.
+  # The cluster's policy lets only merges deploy, so no comment starts this job.
   production:
     needs: staging
     if: github.event_name != 'issue_comment'
     runs-on: ubuntu-latest
-    environment: production
+    environment: "production"
     permissions:
       contents: read
       pull-requests: write
       statuses: write
-      deployments: write
+    outputs:
+      commit: ${{ steps.helmbot.outputs.commit }}
+    steps:
+      - id: helmbot
+        uses: OWNER/helmbot@v1
+        with:
+          mode: apply
+          cluster: "production"
+          # If main has moved on since that job, leave this cluster to the newer run.
+          commit: ${{ needs.staging.outputs.commit }}
+          deployments: false # GitHub records one for the job's environment.
+          releases: ${{ inputs.releases }}
+          drift: ${{ inputs.drift }}
+          update-charts: ${{ inputs.update-charts }}
+          kubeconfig: ${{ secrets.APPLY_KUBECONFIG }}
+        env:
+          HELMBOT_SECRET_DB_PASSWORD: ${{ secrets.DB_PASSWORD }}
+
+  # Keeps one issue about drift. Optional.
+  drift:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    environment: plan
+    permissions:
+      contents: read
+      pull-requests: read
+      issues: write
     steps:
       - uses: OWNER/helmbot@v1
         with:
-          mode: apply
-          cluster: production
-          # If main has moved on since staging, leave production to the newer run.
-          commit: ${{ needs.staging.outputs.commit }}
-          kubeconfig: ${{ secrets.KUBECONFIG }}
-          releases: ${{ inputs.releases }}
-        env:
-          HELMBOT_SECRET_DB_PASSWORD: ${{ secrets.DB_PASSWORD }}
+          mode: plan
+          kubeconfig: ${{ secrets.PLAN_KUBECONFIG }}
