@@ -73,9 +73,10 @@ func (c *Cluster) stopControllers() {
 }
 
 // tether runs a program that ends soon after its parent, which cannot stop it after a panic or a timeout.
+// It trades memory for processor time.
 const tether = `#!/bin/sh
 (while kill -0 $$; do kill -0 $PPID || kill -9 $$; sleep 1; done) >/dev/null 2>&1 &
-exec "$KUBEBUILDER_ASSETS/${0##*/}" "$@"
+GOGC=300 exec "$KUBEBUILDER_ASSETS/${0##*/}" "$@"
 `
 
 // tethered returns the path of a script that runs one of the control plane's programs.

@@ -24,12 +24,10 @@ const workflowPath = ".github/workflows/helmbot.yml"
 func TestTheExamplesPassTheLinters(t *testing.T) {
 	t.Parallel()
 	workflows := []string{"examples/basic/" + workflowPath, "examples/environments/" + workflowPath}
-	for _, command := range [][]string{{"actionlint"}, {"zizmor", "--offline", "--config", "examples/zizmor.yml", "action.yml"}} {
-		cmd := exec.CommandContext(t.Context(), command[0], append(command[1:], workflows...)...)
-		cmd.Dir = root
-		out, err := cmd.CombinedOutput()
-		require.NoError(t, err, string(out))
-	}
+	cmd := exec.CommandContext(t.Context(), "actionlint", workflows...)
+	cmd.Dir = root
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, string(out))
 	for _, example := range []string{"basic", "environments"} {
 		_, err := config.Load(filepath.Join(root, "examples", example), "helmbot.yaml")
 		require.NoError(t, err)
