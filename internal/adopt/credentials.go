@@ -83,8 +83,10 @@ var (
 	secretSection = pattern(`(^| )(secrets|secret (env|data|vars|values|files|config)( vars)?|string data|secure (json )?data|sensitive( \w+)?|htpasswd)$`)
 	// referenceLabel is that of a Secret's name or of a key in it, and referenceSection that of a map or a list of such.
 	referenceLabel = pattern(`^existing .*secrets?( |$)|^existing secrets?( |$)|(existing|pull|tls|from|env from|cert|certificate|ca|password|credentials|config) secret$|` +
-		`(pull|from) secrets$|secrets? (key )?(name|ref)s?$|(password|token|user|username) (secret )?key$`)
-	referenceSection = pattern(`(secret|key|remote|store) ref$|(value|env) from$|^existing secrets?$|(pull|from) secrets?$|secret mounts$|volumes$`)
+		`(pull|from) secrets$|secrets? (key )?(name|ref)s?$|^object name$|(password|token|user|username) (secret )?key$`)
+	referenceSection = pattern(`(secret|key|remote|store) ref$|(value|env) from$|^existing secrets?$|(pull|from) secrets?$|secret mounts$|volumes$|secret objects$`)
+	// storeSection is that of a map from variables to their names in a store of secrets.
+	storeSection = pattern(`secret provider class|^external secrets?$`)
 	// mayName is that of a credential which some charts use for a Secret's name instead.
 	mayName = pattern(`(secrets?|credentials?|creds|secret key)( name)?$`)
 	// operatorName is that of a subchart that only has secrets in its name.
@@ -110,9 +112,10 @@ var (
 	variableValue = pattern(`^\$(\{[A-Z_][A-Z0-9_]*\}|\([A-Z_][A-Z0-9_]*\)|__(env|file)\{[^{}]+\})$`)
 	settingValue  = pattern(`^(?i:true|false|on|off|yes|no|none|debug|info|warn|warning|error|json|always|never)$|^([0-9.]{1,5}(ms|[smhdwy%]|[KMGT]i?B?))+$|^\d{1,5}$|` +
 		`^(/[\w.-]+)+/?$|^https?://[\w.-]+(:\d+)?/?$|^[a-z0-9.-]+\.(svc|local|internal|com|org|net|io)(:\d+)?$`)
-	nameValue   = pattern(`^[\w./-]{1,253}$`)
-	tokenValue  = pattern(`^[\w+/=-]{24,}$`)
-	letterDigit = pattern(`[A-Za-z][0-9]|[0-9][A-Za-z]|[a-z][A-Z]{2}`)
+	variableName = pattern(`^[A-Z][A-Z0-9]*(_[A-Z0-9]+)+$`)
+	nameValue    = pattern(`^[\w./-]{1,253}$`)
+	tokenValue   = pattern(`^[\w+/=-]{24,}$`)
+	letterDigit  = pattern(`[A-Za-z][0-9]|[0-9][A-Za-z]|[a-z][A-Z]{2}`)
 )
 
 // splitWords splits at punctuation and where the case changes: APIKey gives API and Key.
@@ -157,38 +160,47 @@ func (l leaf) namesSecret() bool {
 	if !nameValue().MatchString(l.text()) {
 		return false
 	}
-	words := wordsOf(l.label)
+	words, sections := l.qualifiedLabel(), l.sections()
 	beside := func(keys ...string) bool {
 		return slices.ContainsFunc(keys, func(key string) bool { return l.siblings[key] != nil && l.siblings[key] != "" })
 	}
+	inReference := slices.ContainsFunc(sections, referenceSection().MatchString)
 	switch {
 	case strings.HasSuffix(words, " name"), strings.HasPrefix(words, "existing "):
 		return referenceLabel().MatchString(words)
 	case words != "name" && isOpaque(l.text()):
 		return false
-	case words == "secret key" && beside("remoteRef", "secretName", "existingSecret"), words == "key" && beside("secretName", "secret"):
+	case l.label == "key" && (inReference || beside("secretName", "secret")):
 		return true
-	case words == "key" && beside("name") && slices.ContainsFunc(l.sections(), mayName().MatchString):
-		return strings.HasSuffix(l.sections()[len(l.sections())-1], "secret")
+	case strings.HasSuffix(words, "secret key") && (beside("remoteRef", "secretName", "existingSecret") || (l.label == "key" && beside("name"))):
+		return true
+	case variableName().MatchString(l.text()) && slices.ContainsFunc(sections, storeSection().MatchString):
+		return true
 	}
-	inReference := slices.ContainsFunc(l.sections(), referenceSection().MatchString)
-	return referenceLabel().MatchString(words) || (inReference && (!namesCredential(l.label) || mayName().MatchString(words)))
+	own := wordsOf(l.label)
+	return referenceLabel().MatchString(own) || (l.label == "secret" && referenceLabel().MatchString(words)) ||
+		(inReference && (!namesCredential(l.label) || mayName().MatchString(words)))
+}
+
+// qualifiedLabel returns the label's words, after its parent's where it says little alone, as in tls.key.
+func (l leaf) qualifiedLabel() string {
+	if sections := l.sections(); (l.label == "key" || l.label == "secret") && len(sections) > 0 {
+		return sections[len(sections)-1] + " " + l.label
+	}
+	return wordsOf(l.label)
 }
 
 // looksLikeCredential errs on the side of yes: a public value among the secrets costs a little
 // convenience, a password in git much more.
 func (l leaf) looksLikeCredential() bool {
-	text, label := l.text(), l.label
-	if sections := l.sections(); label == "key" && len(sections) > 0 {
-		label = sections[len(sections)-1] + " key"
-	}
+	text := l.text()
 	switch {
 	case text == "", text == "true", text == "false", variableValue().MatchString(text):
 		return false
 	case hasCredentialForm(text):
 		return true
 	}
-	return namesCredential(label) && !l.namesSecret()
+	return (namesCredential(l.label) || namesCredential(l.qualifiedLabel())) && !l.namesSecret()
 }
 
 // looksLikeSetting reports whether the leaf is plainly no secret, even inside a Secret.

@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -54,25 +55,66 @@ func (d *Draft) fold(group []*release, inherited *yaml.Node) (*yaml.Node, error)
 	for _, key := range []string{"name", "namespace", "needs", "valuesFiles", "secretFiles", "manifests"} {
 		generalise(key, settings, group)
 	}
-	entry, sharedValues := split(settings), split(values)
+	entry := split(settings, false)
 	entry.HeadComment = group[0].comment
-
-	// A file would come before a cluster's own files, and these values come after them.
-	if slices.ContainsFunc(settings, func(own *yaml.Node) bool { return valueOf(own, "valuesFiles") != nil }) {
-		putValues(entry, sharedValues)
-	} else if len(sharedValues.Content) > 0 {
-		name, err := d.addValuesFile(group[0].Name, sharedValues)
-		if err != nil {
-			return nil, err
-		}
-		files := section(entry, "valuesFiles", yaml.SequenceNode)
-		files.Style, files.Content = yaml.FlowStyle, append(files.Content, scalar(name))
-	}
-	for i, own := range settings {
-		putValues(own, values[i])
+	if err := d.foldValues(group, entry, settings, values); err != nil {
+		return nil, err
 	}
 	d.putClusters(entry, group, settings)
 	return entry, nil
+}
+
+// foldValues gives the entry the values that its clusters share, as a file, and each cluster's settings the rest.
+func (d *Draft) foldValues(group []*release, entry *yaml.Node, settings, values []*yaml.Node) error {
+	escape, expands := config.Escape, false
+	if !slices.ContainsFunc(values, hasExpression) {
+		for pair := range slices.Chunk(values[0].Content, 2) {
+			generalise(pair[0].Value, values, group)
+		}
+		escape, expands = func(text string) string { return text }, hasExpression(values[0])
+	}
+	inline := func(settings, values *yaml.Node) {
+		if len(values.Content) > 0 {
+			settings.Content = append(settings.Content, scalar("values"), compact(rewritten(values, escape)))
+		}
+	}
+	shared := split(values, true)
+	// A file would come before a cluster's own files, and these values come after them.
+	if slices.ContainsFunc(settings, func(own *yaml.Node) bool { return valueOf(own, "valuesFiles") != nil }) {
+		inline(entry, shared)
+	} else if len(shared.Content) > 0 {
+		name, err := d.addValuesFile(group[0].Name, shared)
+		if err != nil {
+			return err
+		}
+		file, files := scalar(name), section(entry, "valuesFiles", yaml.SequenceNode)
+		if expands {
+			file = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{scalar("path"), file, scalar("expand"), boolean(true)}}
+		}
+		files.Style, files.Content = yaml.FlowStyle, append(files.Content, file)
+	}
+	for i, own := range settings {
+		inline(own, values[i])
+	}
+	return nil
+}
+
+// compact puts each map that holds one short value on one line, as in image: {tag: v2}.
+func compact(n *yaml.Node) *yaml.Node {
+	const short = 60
+	if isMap(n) && len(n.Content) == 2 {
+		if key, value := n.Content[0], n.Content[1]; value.Kind == yaml.ScalarNode && len(key.Value+value.Value) < short && !strings.Contains(value.Value, "\n") {
+			n.Style = yaml.FlowStyle
+		}
+	}
+	for _, child := range n.Content {
+		compact(child)
+	}
+	return n
+}
+
+func hasExpression(n *yaml.Node) bool {
+	return isExpression(n.Value) || slices.ContainsFunc(n.Content, hasExpression)
 }
 
 // putClusters says where an entry goes, with each cluster's own settings.
@@ -96,12 +138,6 @@ func (d *Draft) putClusters(entry *yaml.Node, group []*release, settings []*yaml
 	}
 }
 
-func putValues(settings, values *yaml.Node) {
-	if len(values.Content) > 0 {
-		settings.Content = append(settings.Content, scalar("values"), rewritten(values, config.Escape))
-	}
-}
-
 // valuesNode returns values as a map whose scalars Helm reads back as they are.
 func valuesNode(values map[string]any) (*yaml.Node, error) {
 	if len(values) == 0 {
@@ -118,18 +154,37 @@ func valuesNode(values map[string]any) (*yaml.Node, error) {
 	return document.Content[0], nil
 }
 
-// generalise rewrites a setting that differs only in the cluster's name, so that the clusters share it.
-func generalise(key string, settings []*yaml.Node, group []*release) {
-	var written, generalised []*yaml.Node
-	for i, own := range settings {
-		value := valueOf(own, key)
-		if value == nil {
-			return
+// valuesAt returns each map's value for a key, which is nil where it has none.
+func valuesAt(key string, maps []*yaml.Node) (values []*yaml.Node) {
+	for _, m := range maps {
+		values = append(values, valueOf(m, key))
+	}
+	return values
+}
+
+func isMap(n *yaml.Node) bool { return n != nil && n.Kind == yaml.MappingNode }
+
+func allMaps(nodes []*yaml.Node) bool {
+	return !slices.ContainsFunc(nodes, func(n *yaml.Node) bool { return !isMap(n) })
+}
+
+// generalise rewrites what differs under a key only in the cluster's name, so that the clusters share it.
+func generalise(key string, maps []*yaml.Node, group []*release) {
+	written := valuesAt(key, maps)
+	if slices.Contains(written, nil) || allEqual(written) {
+		return
+	}
+	if allMaps(written) {
+		for pair := range slices.Chunk(written[0].Content, 2) {
+			generalise(pair[0].Value, written, group)
 		}
-		written = append(written, value)
+		return
+	}
+	var generalised []*yaml.Node
+	for i, value := range written {
 		generalised = append(generalised, rewritten(value, func(text string) string { return general(text, group[i].Cluster) }))
 	}
-	if !allEqual(written) && allEqual(generalised) {
+	if allEqual(generalised) {
 		for i := range written {
 			*written[i] = *generalised[i]
 		}
@@ -137,31 +192,45 @@ func generalise(key string, settings []*yaml.Node, group []*release) {
 }
 
 // split moves what all the maps have alike into the one that it returns. Laying one of the maps over
-// that gives back what the map was.
-func split(maps []*yaml.Node) *yaml.Node {
-	common := &yaml.Node{Kind: yaml.MappingNode}
+// that gives back what the map was. With byMajority, it also moves a value that most of them have and
+// that the others replace.
+func split(maps []*yaml.Node, byMajority bool) *yaml.Node {
+	common := &yaml.Node{Kind: yaml.MappingNode, Style: maps[0].Style}
 	for pair := range slices.Chunk(slices.Clone(maps[0].Content), 2) {
-		var values []*yaml.Node
-		for _, m := range maps {
-			values = append(values, valueOf(m, pair[0].Value))
+		values := valuesAt(pair[0].Value, maps)
+		var shared *yaml.Node
+		moved := func(own *yaml.Node) bool { return equal(own, shared) }
+		switch {
+		case allEqual(values):
+			shared = pair[1]
+		case allMaps(values):
+			if inner := split(values, byMajority); len(inner.Content) > 0 {
+				shared, moved = inner, func(own *yaml.Node) bool { return len(own.Content) == 0 }
+			}
+		case byMajority && !slices.Contains(values, nil) && !slices.ContainsFunc(values, isMap):
+			shared = majority(values)
 		}
-		shared, whole := pair[1], allEqual(values)
-		if !whole {
-			if slices.ContainsFunc(values, func(n *yaml.Node) bool { return n == nil || n.Kind != yaml.MappingNode }) {
-				continue
-			}
-			if shared = split(values); len(shared.Content) == 0 {
-				continue
-			}
+		if shared == nil {
+			continue
 		}
 		common.Content = append(common.Content, pair[0], shared)
 		for i, m := range maps {
-			if whole || len(values[i].Content) == 0 {
+			if moved(values[i]) {
 				remove(m, pair[0].Value)
 			}
 		}
 	}
 	return common
+}
+
+// majority returns the value that more than half of the nodes have, or nil.
+func majority(nodes []*yaml.Node) *yaml.Node {
+	for _, n := range nodes {
+		if others := slices.DeleteFunc(slices.Clone(nodes), func(other *yaml.Node) bool { return equal(n, other) }); 2*len(others) < len(nodes) {
+			return n
+		}
+	}
+	return nil
 }
 
 func allEqual(nodes []*yaml.Node) bool {
@@ -184,6 +253,10 @@ func rewritten(n *yaml.Node, change func(string) string) *yaml.Node {
 
 func scalar(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}
+
+func boolean(value bool) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatBool(value)}
 }
 
 func indexOf(m *yaml.Node, key string) int {

@@ -54,14 +54,13 @@ releases:
     context: production-eu
 defaults:
   createNamespace: true
+  clusters: [staging, production]
 releases:
   - name: quotas
-    clusters: [staging, production]
     namespace: shop-${{ cluster }}
     manifests: [k8s]
     wait: false
   - name: billing-${{ cluster }}
-    clusters: [staging, production]
     namespace: shop
     chart: charts/billing
     repository: git+https://example.com/charts.git
@@ -79,14 +78,12 @@ releases:
       staging:
         wait: false
         values:
-          image:
-            tag: "2"
+          image: {tag: "2"}
           step: $${{ a }}
       production:
         atomic: true
         values:
-          image:
-            tag: "1"
+          image: {tag: "1"}
 `, read(t, root, "helmbot.yaml"))
 	assert.Equal(t, "image:\n  name: api\n", read(t, root, "values/api.yaml"))
 }
@@ -94,16 +91,17 @@ releases:
 func TestFoldingKeepsEachClustersValues(t *testing.T) {
 	var value *rapid.Generator[any]
 	table := rapid.MapOfN(rapid.SampledFrom([]string{"a", "b", "on"}), rapid.Deferred(func() *rapid.Generator[any] { return value }), 0, 2)
-	value = rapid.OneOf(rapid.SampledFrom([]any{nil, "yes", true, "1", 1.0, 1e6, "${{ x }}", []any{}, []any{"east"}}), table.AsAny())
+	value = rapid.OneOf(rapid.SampledFrom([]any{nil, "yes", true, "1", 1.0, 1e6, "${{ x }}", []any{}, []any{"ENV"}, "a-ENV", "east"}), table.AsAny())
 	rapid.Check(t, func(rt *rapid.T) {
-		root := writeTree(t, files{"east.yaml": "a: file", "west.yaml": "a: file", "other.yaml": "a: file"})
+		root := writeTree(t, files{"east.yaml": "a: file", "west.yaml": "a: file", "north.yaml": "a: file", "other.yaml": "a: file"})
 		var want []map[string]any
 		var texts [][2]string
-		for _, cluster := range []string{"east", "west"} {
+		for _, cluster := range []string{"east", "west", "north"} {
 			values, file := table.Draw(rt, cluster), rapid.SampledFrom([]string{"", "ENV.yaml, ", "other.yaml, "}).Draw(rt, "file")
 			text, err := json.Marshal(values)
 			require.NoError(rt, err)
 			texts = append(texts, [2]string{cluster, "releases: [{name: a, namespace: a, chart: 'oci://example.com/a', values: [" + file + string(text) + "]}]"})
+			require.NoError(rt, json.Unmarshal([]byte(strings.ReplaceAll(string(text), "ENV", cluster)), &values))
 			if _, set := values["a"]; file != "" && !set {
 				values["a"] = "file"
 			}

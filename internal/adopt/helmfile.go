@@ -160,7 +160,9 @@ func readHelmfile(data []byte, dir string) ([]*helmfile, error) {
 			return nil, unreadable(data, err)
 		}
 		h.Repositories = append(h.Repositories, layered.Repositories...)
-		if h.dir = dir; h.Filepath != "" {
+		if h.dir = dir; filepath.IsAbs(h.Filepath) { // For a helmfile.d, the comment has the directory twice.
+			h.dir = cmp.Or(existingDir(h.Filepath), dir)
+		} else if h.Filepath != "" {
 			h.dir = cmp.Or(sourceDir(&node), dir)
 		} else {
 			layered = *h
@@ -191,6 +193,11 @@ func sourceDir(document *yaml.Node) string {
 	}
 	_, source, _ := strings.Cut(comments, "Source: ")
 	source, _, _ = strings.Cut(source, "\n")
+	return existingDir(source)
+}
+
+// existingDir returns the directory of a file that exists, or "".
+func existingDir(source string) string {
 	if _, err := os.Stat(source); err != nil {
 		return ""
 	}

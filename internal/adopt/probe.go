@@ -72,22 +72,32 @@ func (p *probe) render(ctx context.Context, changed []leaf) []helm.Document {
 	return append([]helm.Document{}, rendering.Documents...)
 }
 
-// refersTo reports whether the objects use a leaf, which is named like a credential, as the name of a
-// Secret or of a key in one. The contents are those of their own Secrets.
+// refersTo reports whether the objects use a leaf only to name a secret: a Secret, a key in one, or an
+// entry in a store. The contents are those of their own Secrets.
 func (p *probe) refersTo(l leaf, contents []string) bool {
-	if !mayName().MatchString(wordsOf(l.label)) || appearsIn(contents, l.text()) {
+	text := l.text()
+	if !nameValue().MatchString(text) || appearsIn(contents, text) {
 		return false
 	}
-	named := false
+	// A Secret's name is often that of other things too. Any other leaf must show nowhere else.
+	likelyName := mayName().MatchString(wordsOf(l.label))
+	// The name of a variable in a store need not show at all, as in values that several charts share.
+	named := p.renderer != nil && variableName().MatchString(text) && !isOpaque(text)
 	for _, doc := range p.stored {
+		if !strings.Contains(doc.Text, text) {
+			continue
+		}
+		kind := kube.Text(doc.Content, "kind")
 		for _, field := range leaves(doc.Content) {
-			if field.text() != l.text() {
-				continue
+			switch {
+			case !strings.Contains(field.text(), text):
+			case field.namesSecret(), kind == "Secret" && field.path.String() == "metadata.name":
+				named = named || field.text() == text
+			case kind == "SecretProviderClass" && field.label == "objects":
+				named = named || slices.Contains(strings.Fields(strings.ReplaceAll(field.text(), `"`, " ")), text)
+			case !likelyName, field.path[len(field.path)-1].Key == "value", field.path[0].Key == "data":
+				return false
 			}
-			if field.path[len(field.path)-1].Key == "value" || field.path[0].Key == "data" {
-				return false // It is passed on as it is, too.
-			}
-			named = named || field.namesSecret() || (kube.Text(doc.Content, "kind") == "Secret" && field.path.String() == "metadata.name")
 		}
 	}
 	return named

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -36,7 +35,7 @@ type (
 		Manifests   []string             `yaml:"manifests,omitempty,flow"`
 		Repository  string               `yaml:"repository,omitempty"`
 		Version     string               `yaml:"version,omitempty"`
-		Labels      map[string]string    `yaml:"labels,omitempty"`
+		Labels      map[string]string    `yaml:"labels,omitempty,flow"`
 		Needs       []string             `yaml:"needs,omitempty,flow"`
 		ValuesFiles []string             `yaml:"valuesFiles,omitempty,flow"`
 		Set         []setValue           `yaml:"set,omitempty"`
@@ -113,7 +112,7 @@ func (r *release) settings(defaults *yaml.Node) (*yaml.Node, error) {
 	for _, key := range switches {
 		inherited := valueOf(defaults, key)
 		if r.complete && inherited != nil && valueOf(entry, key) == nil {
-			entry.Content = append(entry.Content, scalar(key), &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.FormatBool(key == "wait")})
+			entry.Content = append(entry.Content, scalar(key), boolean(key == "wait"))
 		}
 		if equal(valueOf(entry, key), inherited) {
 			remove(entry, key)
@@ -178,20 +177,26 @@ func (d *Draft) addReleases(top *yaml.Node) error {
 	return nil
 }
 
-// hoist moves the options that all the entries have alike to the defaults.
+// hoist moves to the defaults the options that most entries have alike, and the others replace.
 func hoist(top *yaml.Node, entries []*yaml.Node) {
-	for _, key := range slices.Concat(switches, []string{"timeout", "maxHistory"}) {
-		var values []*yaml.Node
-		for _, entry := range entries {
-			values = append(values, valueOf(entry, key))
+	for _, key := range slices.Concat(switches, []string{"timeout", "maxHistory", "clusters"}) {
+		values := valuesAt(key, entries)
+		shared := majority(values)
+		if slices.Contains(values, nil) || shared == nil || isMap(shared) {
+			continue
 		}
-		if !allEqual(values) {
+		// A map of clusters adds to the default list, so it must name all of that.
+		if slices.ContainsFunc(values, func(own *yaml.Node) bool {
+			return isMap(own) && slices.ContainsFunc(shared.Content, func(name *yaml.Node) bool { return valueOf(own, name.Value) == nil })
+		}) {
 			continue
 		}
 		defaults := section(top, "defaults", yaml.MappingNode)
-		defaults.Content = append(defaults.Content, scalar(key), values[0])
-		for _, entry := range entries {
-			remove(entry, key)
+		defaults.Content = append(defaults.Content, scalar(key), shared)
+		for i, entry := range entries {
+			if equal(values[i], shared) {
+				remove(entry, key)
+			}
 		}
 	}
 }

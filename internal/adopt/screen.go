@@ -95,7 +95,9 @@ func (s *screen) sift(ctx context.Context, r *release, p *probe, values map[stri
 		switch {
 		case answered(s.secret, r, l.path), slices.Contains(p.writeOnly, l.path.String()):
 			withheld = append(withheld, l)
-		case answered(s.plain, r, l.path), p.refersTo(l, contents):
+		case answered(s.plain, r, l.path):
+		case (l.looksLikeCredential() || l.suspicion() != "") && p.refersTo(l, contents):
+			unknown = append(unknown, l) // The chart may hash it as well.
 		case l.looksLikeCredential():
 			withheld = append(withheld, l)
 		case l.looksLikeSetting(), p.isInObjectName(l):

@@ -78,12 +78,20 @@ metadata: {name: app}
 spec:
   containers: [{name: a, envFrom: [{secretRef: {name: {{ .Values.tokenSecret }} }}]}]
 ---
+apiVersion: secrets-store.csi.x-k8s.io/v1
+kind: SecretProviderClass
+metadata: {name: app}
+spec:
+  parameters:
+    objects: "- objectName: {{ .Values.apiSecrets.SALT }}"
+---
 `
 	r, _ := screened(t, template+secretWith("config: {{ toYaml .Values.config | quote }}"), `{
   tokenSecret: bot-login, existingSecret: db-7f3a91c2d5, imagePullSecrets: [{name: registry}], passwordSecret: db,
   env: [{name: DB_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}, {name: TOKEN, value: "$(OTHER)"}],
   externalSecrets: [{secretKey: DB_PASSWORD, remoteRef: {key: prod/db, property: password}}],
   auth: {secretKeys: {adminPasswordKey: admin-password}, secret: {name: login, key: password}},
+  apiSecrets: {SALT: prod/api-salt}, defaultTLS: {secret: nginx/default},
   external-secrets: {webhook: {certCheck: soon}},
   config: {global: {resolve_timeout: 5m, smtp_smarthost: "mail:25", smtp_auth_password: hidden}, route: {receiver: pager, group_by: [alertname]},
     log: debug, upstream: "https://example.com", seed: hidden, url: "https://example.com/ping/7f3a91c2d5"}}`, Screening{})
