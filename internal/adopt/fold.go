@@ -123,7 +123,7 @@ func (d *Draft) putClusters(entry *yaml.Node, group []*release, settings []*yaml
 	differ := false
 	for i, r := range group {
 		names.Content = append(names.Content, scalar(r.Cluster))
-		table.Content = append(table.Content, scalar(r.Cluster), settings[i])
+		table.Content = append(table.Content, scalar(r.Cluster), compact(settings[i]))
 		differ = differ || len(settings[i].Content) > 0
 	}
 	const afterName = 2

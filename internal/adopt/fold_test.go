@@ -48,16 +48,14 @@ releases:
 			"    atomic: true\n    values: [{image: {name: api, tag: '1'}, token: b}]"})
 	require.NoError(t, err)
 	assert.Equal(t, `clusters:
-  staging:
-    context: staging-eu
-  production:
-    context: production-eu
+  staging: {context: staging-eu}
+  production: {context: production-eu}
 defaults:
   createNamespace: true
   clusters: [staging, production]
+  namespace: shop-${{ cluster }}
 releases:
   - name: quotas
-    namespace: shop-${{ cluster }}
     manifests: [k8s]
     wait: false
   - name: billing-${{ cluster }}
@@ -67,7 +65,6 @@ releases:
     version: v1
     wait: false
   - name: api
-    namespace: shop-${{ cluster }}
     chart: ./app
     needs: ['shop-${{ cluster }}/quotas']
     secretFiles: ['secrets/${{ cluster }}.yaml']

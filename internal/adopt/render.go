@@ -179,7 +179,7 @@ func (d *Draft) addReleases(top *yaml.Node) error {
 
 // hoist moves to the defaults the options that most entries have alike, and the others replace.
 func hoist(top *yaml.Node, entries []*yaml.Node) {
-	for _, key := range slices.Concat(switches, []string{"timeout", "maxHistory", "clusters"}) {
+	for _, key := range slices.Concat(switches, []string{"timeout", "maxHistory", "clusters", "namespace"}) {
 		values := valuesAt(key, entries)
 		shared := majority(values)
 		if slices.Contains(values, nil) || shared == nil || isMap(shared) {
@@ -222,6 +222,7 @@ func addEntries[V any](top *yaml.Node, key string, names []string, entries map[s
 		if err := entry.Encode(map[string]V{name: entries[name]}); err != nil {
 			return err
 		}
+		compact(entry.Content[1])
 		mapping := section(top, key, yaml.MappingNode)
 		mapping.Content = append(mapping.Content, entry.Content...)
 	}
