@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,7 +52,9 @@ func TestEveryYAMLBlockInTheDocsLoads(t *testing.T) {
 				assert.NoError(t, err, "%s: %s", path, out)
 			default:
 				configs++
-				_, err := config.Parse(t.TempDir(), "helmbot.yaml", []byte(block))
+				root := t.TempDir() // It has a file for a block to include.
+				require.NoError(t, os.CopyFS(root, fstest.MapFS{"teams/shop/helmbot.yaml": {}}))
+				_, err := config.Parse(root, "helmbot.yaml", []byte(block))
 				assert.NoError(t, err, path)
 			}
 		}

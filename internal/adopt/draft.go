@@ -40,6 +40,8 @@ type Secret struct {
 	Command bool   `json:"command"`
 	// Cluster is the one whose job needs the secret. It is empty for one that every job needs.
 	Cluster string `json:"cluster,omitempty"`
+	// Environment is that job's GitHub environment, in the workflow that Init writes.
+	Environment string `json:"environment,omitempty"`
 }
 
 // Draft collects additions to a config. Nothing is written before Save.
@@ -207,6 +209,11 @@ func (d *Draft) Save() (*Outcome, error) {
 	}
 	for _, r := range d.releases {
 		d.outcome.Added = append(d.outcome.Added, strings.TrimPrefix(r.key().String(), config.DefaultCluster+"/"))
+	}
+	for i, secret := range d.outcome.Secrets {
+		if secret.Cluster != "" {
+			d.outcome.Secrets[i].Environment = DeployEnvironment(d.Config, secret.Cluster)
+		}
 	}
 	d.files[d.Config.Path] = text
 	d.noteMissingSecrets()

@@ -148,7 +148,7 @@ func (d *Draft) render() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	untagMerges(top)
+	keepMeaning(top, false)
 	text, err := marshal(&document)
 	return append(preamble, text...), err
 }
@@ -229,13 +229,16 @@ func addEntries[V any](top *yaml.Node, key string, names []string, entries map[s
 	return nil
 }
 
-// untagMerges keeps the YAML library from writing each << as "!!merge <<".
-func untagMerges(n *yaml.Node) {
+// keepMeaning stops the YAML library from writing each << as "!!merge <<", and a null inside { } as an empty string.
+func keepMeaning(n *yaml.Node, inFlow bool) {
 	if n.Tag == "!!merge" {
 		n.Tag = ""
 	}
+	if inFlow && n.Tag == "!!null" && n.Value == "" {
+		n.Value = "null"
+	}
 	for _, child := range n.Content {
-		untagMerges(child)
+		keepMeaning(child, inFlow || n.Style&yaml.FlowStyle != 0)
 	}
 }
 

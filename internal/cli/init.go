@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -80,9 +81,9 @@ func (a *app) printOutcome(outcome *adopt.Outcome) error {
 	var secrets []string
 	for _, secret := range outcome.Secrets {
 		if secret.Command {
-			secrets = append(secrets, fmt.Sprintf("%s | gh secret set %s --env deploy", secret.Source, secret.Name))
+			secrets = append(secrets, fmt.Sprintf("%s | gh secret set %s --env %s", secret.Source, secret.Name, secret.Environment))
 		} else {
-			secrets = append(secrets, secret.Name+": "+secret.Source)
+			secrets = append(secrets, fmt.Sprintf("%s, in %s: %s", secret.Name, cmp.Or(secret.Environment, "every environment"), secret.Source))
 		}
 	}
 	var text strings.Builder
