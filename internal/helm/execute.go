@@ -24,9 +24,9 @@ func (r *Renderer) execute(ctx context.Context, out *Rendering, top chartutil.Va
 			}
 			instrumentChart(c, in.Nondeterminism)
 		}
-		funcs, standIns := templateFuncs(in.Nondeterminism, r.Now, stop)
+		funcs, standIns := templateFuncs(in.Nondeterminism, r.Now)
 		files, err := engine.RenderWithClientProvider(c, top, &provider{
-			stopped: func() error { return context.Cause(ctx) }, catalog: r.Catalog, lookup: in.Lookup,
+			stopped: checkpoints(ctx, stop), catalog: r.Catalog, lookup: in.Lookup,
 			funcs: &lookupClient{get: func(_, name string) (map[string]any, error) { return funcs[textKind(name)], nil }},
 		})
 		if standIns.used {

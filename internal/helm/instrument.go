@@ -1,10 +1,8 @@
 package helm
 
 import (
-	"fmt"
 	"reflect"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -67,11 +65,10 @@ var replacements = sync.OnceValue(func() map[string]replacement {
 func (r replacement) in(s textKind) string { return s.lookup() + "." + r.receiver + "." + r.method }
 
 // templateFuncs returns what the lookup of each kind of text answers in one render.
-func templateFuncs(mode Nondeterminism, now time.Time, stop func(error)) (map[textKind]map[string]any, *standIns) {
+func templateFuncs(mode Nondeterminism, now time.Time) (map[textKind]map[string]any, *standIns) {
 	shared := &standIns{mode: mode, start: now, plaintexts: map[ciphertext]string{}}
-	rewriter := &tplRewriter{mode: mode, stop: stop}
 	answer := func(g *generator) map[string]any {
-		return map[string]any{"steady": steady{}, "random": g, "clock": clock{g}, "tpl": rewriter}
+		return map[string]any{"steady": steady{}, "random": g, "clock": clock{g}, "tpl": tplRewriter{mode}}
 	}
 	// Calls under tpl are counted apart: stored records have the stand-ins of a count that leaves them out.
 	return map[textKind]map[string]any{
@@ -81,24 +78,12 @@ func templateFuncs(mode Nondeterminism, now time.Time, stop func(error)) (map[te
 }
 
 // tplRewriter instruments the text that tpl is about to execute.
-type tplRewriter struct {
-	mode  Nondeterminism
-	stop  func(error)
-	calls int
-}
+type tplRewriter struct{ mode Nondeterminism }
 
 // rewritten gives the call of Rewrite an end by which it can be taken out of an error.
 type rewritten struct{ Rewritten string }
 
-// maxStackFrames allows more than a thousand levels of tpl. Helm has no limit, and a stack that
-// overflows ends the process.
-const maxStackFrames = 30_000
-
-func (r *tplRewriter) Rewrite(text string) rewritten {
-	r.calls++
-	if r.calls%64 == 0 && runtime.Callers(maxStackFrames, make([]uintptr, 1)) > 0 {
-		r.stop(fmt.Errorf("tpl calls itself without end, or goes %w on nesting", ErrLimit))
-	}
+func (r tplRewriter) Rewrite(text string) rewritten {
 	return rewritten{instrument(text, inTpl, r.mode)}
 }
 

@@ -111,6 +111,22 @@ func goRender(ctx context.Context, stop func(error), render attempt) <-chan rend
 	return done
 }
 
+// maxStackFrames allows more than a thousand levels of tpl or include. Helm puts no limit on tpl,
+// and a stack that overflows ends the process.
+const maxStackFrames = 50_000
+
+// checkpoints returns what an attempt calls often, from its own goroutine, to learn whether it must end.
+func checkpoints(ctx context.Context, stop func(error)) func() error {
+	calls := 0
+	return func() error {
+		calls++
+		if calls%64 == 0 && runtime.Callers(maxStackFrames, make([]uintptr, 1)) > 0 {
+			stop(fmt.Errorf("templates call each other without end, or %w on nesting", ErrLimit))
+		}
+		return context.Cause(ctx)
+	}
+}
+
 func limitSize(files map[string]string) error {
 	size := 0
 	for _, text := range files {

@@ -59,8 +59,15 @@ func TestPanicIsTheRendersError(t *testing.T) {
 }
 
 func TestEndlessRendersAreStopped(t *testing.T) {
-	_, err := notesOf(t, `{{ tpl .Values.loop . }}`).Render(t.Context(), Input{})
-	require.ErrorContains(t, err, "tpl calls itself without end")
+	for _, source := range []string{
+		`{{ tpl .Values.loop . }}`,
+		`{{ define "a" }}{{ if lt . 90000 }}{{ template "a" (add1 .) }}{{ else }}{{ include "a" 0 }}{{ end }}{{ end }}{{ include "a" 0 }}`,
+	} {
+		_, err := notesOf(t, source).Render(t.Context(), Input{})
+		require.ErrorContains(t, err, "templates call each other without end")
+	}
+	deep := notesOf(t, `{{ define "a" }}{{ with . }}{{ if gt . 0 }}{{ include "a" (sub . 1) | trim }}{{ end }}{{ end }}{{ end }}{{ include "a" 999 }}end`)
+	assert.Equal(t, "end", mustRender(t, deep, FixedStandIns).Notes, "as deep as Helm lets include go")
 
 	limitRenders(t, 50*time.Millisecond, 512<<20)
 	for _, source := range []string{

@@ -50,6 +50,7 @@ func TestPatchesAndPostRenderersReachHooks(t *testing.T) {
 		", patches: [{target: {kind: ConfigMap}, " + setA + "}]":                                             want("after", "after", "after", "after"),
 		", patches: [{target: {annotationSelector: helm.sh/hook=pre-install}, " + setA + "}]":                want("before", "after", "before", "before"),
 		", patches: [{patch: {apiVersion: v1, kind: ConfigMap, metadata: {name: twice}, data: {a: after}}}]": want("before", "before", "after", "before"),
+		", patches: [{target: {annotationSelector: '!helm.sh/hook'}, " + setA + "}]":                         want("after", "before", "before", "before"),
 		", postRenderer: plain": want("after", "before", "before", "before"),
 		", postRenderer: all":   want("after", "after", "after", "after"),
 	} {
