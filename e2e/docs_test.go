@@ -11,8 +11,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	rbacv1 "k8s.io/api/rbac/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/OWNER/helmbot/internal/config"
 )
@@ -37,11 +35,8 @@ func TestEveryYAMLBlockInTheDocsLoads(t *testing.T) {
 	for path, text := range pages(t) {
 		for _, m := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(text, -1) {
 			switch block := m[1]; {
-			case strings.HasPrefix(block, "apiVersion: rbac"):
-				for document := range strings.SplitSeq(block, "---\n") {
-					assert.NoError(t, yaml.UnmarshalStrict([]byte(document), &rbacv1.Role{}), path)
-				}
-			case strings.HasPrefix(block, "- run:"): // steps that follow the action's
+			case strings.HasPrefix(block, "apiVersion: apiserver"): // a journey starts an API server with it
+			case strings.HasPrefix(block, "- run:"), strings.HasPrefix(block, "- uses:"): // steps beside the action's
 				block = "on: push\njobs:\n a:\n  runs-on: ubuntu-latest\n  steps:\n  - {id: helmbot, uses: OWNER/helmbot@v1}\n  " + strings.ReplaceAll(block, "\n", "\n  ")
 				fallthrough
 			case strings.Contains(block, "\njobs:"):

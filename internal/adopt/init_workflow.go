@@ -125,5 +125,8 @@ func addWorkflow(ctx context.Context, d *Draft, setup Setup) error {
 	}
 	d.note("give the jobs' identities their roles in each cluster: `helmbot rbac plan` and `helmbot rbac apply` print them")
 	d.note("merge %s by itself first: GitHub runs the workflow that is on %s, so only later pull requests are planned", name, setup.Branch)
+	if plan.OIDC {
+		d.note("merge the config's clusters with it: a pull request cannot choose which server gets a job's token")
+	}
 	return err
 }

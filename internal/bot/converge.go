@@ -180,7 +180,8 @@ func planAroundHolds(ctx context.Context, j *job, planner *plan.Planner, g goal)
 	behind := behindTip(ctx, j, planner.Origin.Commit)
 	spared := held.Only(func(r *result.Release) bool {
 		rotated := slices.ContainsFunc(r.Secrets, func(s result.Secret) bool { return s.State == result.SecretRotated })
-		return !changed[r.Key()] && !g.asked.named(r.Key()) && !rotated && !(g.promotes && behind(r))
+		mustChange := changed[r.Key()] || g.asked.named(r.Key()) || rotated || (g.promotes && behind(r))
+		return !mustChange
 	})
 	if len(spared.Releases) == 0 {
 		return planned, nil, nil

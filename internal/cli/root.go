@@ -92,6 +92,7 @@ func newRootCommand(a *app) *cobra.Command {
 		newUnlockCommand(a),
 		withOnly(root, newInitCommand(a), "file", "output"),
 		withOnly(root, newImportCommand(a), "file", "output", "kubeconfig", "cache-dir"),
+		newRBACCommand(a),
 		newSchemaCommand(a),
 		&cobra.Command{
 			Use: "version", Short: "Print helmbot's version", Args: cobra.NoArgs,

@@ -66,7 +66,7 @@ type Cluster struct {
 	Server string `yaml:"server"`
 	// CAFile holds the PEM certificates that sign Server's. Without it, the system's are trusted.
 	CAFile string `yaml:"caFile"`
-	// CA is the content of CAFile.
+	// CA is the content of CAFile, or empty if that cannot be read.
 	CA string `yaml:"-"`
 	// OIDC logs in to Server with the job's OIDC token.
 	OIDC OIDC `yaml:"oidc"`

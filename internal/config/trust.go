@@ -22,13 +22,16 @@ type namesFiles interface{ files() []string }
 
 // Trust replaces the sections that grant power by those of the default branch, whose checkout must
 // outlive c, and returns the names of the sections that differed. With a nil defaultBranch, which has
-// no config yet, c keeps its clusters and loses the rest.
+// no config yet, c keeps those of its clusters that name no server, and loses the rest. A server would
+// be sent the job's OIDC token.
 //
 // A release can then name a cluster or a post-renderer that c no longer has.
 func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 	trusted := defaultBranch
 	if trusted == nil {
-		trusted = &Config{Root: c.Root, Path: c.Path, Clusters: c.Clusters, clusterOrder: c.clusterOrder}
+		trusted = &Config{Root: c.Root, Path: c.Path, Clusters: maps.Clone(c.Clusters)}
+		maps.DeleteFunc(trusted.Clusters, func(_ string, cluster Cluster) bool { return cluster.Server != "" })
+		trusted.clusterOrder = slices.DeleteFunc(slices.Clone(c.clusterOrder), func(name string) bool { return c.Clusters[name].Server != "" })
 	}
 	ours, theirs := reflect.ValueOf(c).Elem(), reflect.ValueOf(trusted).Elem()
 	for _, field := range reflect.VisibleFields(ours.Type()) {

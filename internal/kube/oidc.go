@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,6 +44,10 @@ func issuerOfJob() issuer {
 // login returns a connection's settings with the job's token as the credential. A token lasts minutes, so it
 // is renewed as it ages, and after the server has rejected it.
 func (i issuer) login(settings config.Cluster) (*rest.Config, error) {
+	if settings.CAFile != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(settings.CA)) {
+		return nil, fmt.Errorf("caFile %s is not on the default branch, or holds no PEM certificate; "+
+			"a kubeconfig's certificate-authority-data must be decoded from base64 first", settings.CAFile)
+	}
 	i.audience = settings.OIDC.Audience
 	tokens := clienttransport.NewCachedTokenSource(i)
 	// The first is fetched now, so that its failure is not reported as one of the cluster.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/dynamic"
@@ -45,8 +46,9 @@ type Cluster struct {
 }
 
 // StartCluster starts the programs found in KUBEBUILDER_ASSETS. The caller must call Stop.
-func StartCluster() (*Cluster, error) {
-	c, err := StartAPIServer()
+// flags are more of the API server's, each as name=value.
+func StartCluster(flags ...string) (*Cluster, error) {
+	c, err := StartAPIServer(flags...)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +59,7 @@ func StartCluster() (*Cluster, error) {
 }
 
 // StartAPIServer is StartCluster without the controllers and the node, whose work would disturb a measurement.
-func StartAPIServer() (*Cluster, error) {
+func StartAPIServer(flags ...string) (*Cluster, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: run this through make, or after `eval $(make env)`")
 	}
@@ -66,13 +68,13 @@ func StartAPIServer() (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{dir: dir, AuditLog: filepath.Join(dir, "audit.log")}
-	if err := c.start(); err != nil {
+	if err := c.start(flags); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the control plane: %w", err), c.Stop())
 	}
 	return c, nil
 }
 
-func (c *Cluster) start() (err error) {
+func (c *Cluster) start(flags []string) (err error) {
 	policy := filepath.Join(c.dir, "audit.yaml")
 	c.env = &envtest.Environment{
 		UseExistingCluster:       new(false),
@@ -99,6 +101,10 @@ func (c *Cluster) start() (err error) {
 		// Webhooks and aggregated APIs are reached by their endpoints, of which there are none, so the
 		// server never dials a Service's address, which could be some real host's.
 		Set("enable-aggregator-routing", "true")
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		server.Configure().Set(name, value)
+	}
 	if c.Config, err = c.env.Start(); err != nil {
 		return err
 	}

@@ -44,25 +44,28 @@ func actions() map[string]func(*script, []string) (hub.Event, error) {
 		"review": func(s *script, args []string) (hub.Event, error) {
 			return s.events[""], s.Review(number(args[0]), args[1], args[2])
 		},
-		"protect": func(s *script, args []string) (hub.Event, error) {
+		"protect": quiet(func(s *script, args []string) {
 			s.SetRules(hub.Rules{Ruleset: args[0] == "ruleset", Approvals: number(args[1]), Owner: strings.Join(args[2:], "")})
-			return s.events[""], nil
-		},
-		"retract": func(s *script, _ []string) (hub.Event, error) {
+		}),
+		"retract": quiet(func(s *script, _ []string) {
 			comments := s.State().Comments
 			s.DeleteComment(comments[len(comments)-1].ID)
-			return s.events[""], nil
-		},
-		"rename": func(s *script, args []string) (hub.Event, error) {
-			s.Repository = args[0]
-			return s.events[""], nil
-		},
+		}),
+		"rename":   quiet(func(s *script, args []string) { s.Repository = args[0] }),
 		"retarget": func(s *script, args []string) (hub.Event, error) { return s.Retarget(number(args[0]), args[1]) },
 		"merge":    func(s *script, args []string) (hub.Event, error) { return s.Merge(number(args[0]), args[1]) },
 		"rewind":   func(s *script, args []string) (hub.Event, error) { return s.Rewind(args[0]) },
 		"close":    func(s *script, args []string) (hub.Event, error) { return s.ClosePull(number(args[0])) },
 		"enqueue":  func(s *script, args []string) (hub.Event, error) { return s.Enqueue(number(args[0])) },
 		"trigger":  func(s *script, args []string) (hub.Event, error) { return s.Trigger(args[0], args[1]) },
+	}
+}
+
+// quiet is an action for which GitHub starts no workflow, so that the latest event stays.
+func quiet(do func(*script, []string)) func(*script, []string) (hub.Event, error) {
+	return func(s *script, args []string) (hub.Event, error) {
+		do(s, args)
+		return s.events[""], nil
 	}
 }
 

@@ -40,7 +40,7 @@ type rig struct {
 }
 
 // start sets the rig up. The caller must call stop, also after an error.
-func (r *rig) start(startCluster func() (*testkit.Cluster, error)) (err error) {
+func (r *rig) start(startCluster func(...string) (*testkit.Cluster, error)) (err error) {
 	if r.dir, err = os.MkdirTemp("", "helmbot-bench-"); err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 // Files maps paths to contents. In a commit, an empty content deletes the file.
 type Files map[string]string
 
-// Submodule, as a content in a commit, makes the path a submodule.
+// Submodule is the content that makes a path in a commit a submodule.
 const Submodule = "\x00submodule"
 
 // ReadFiles returns all the files under a directory.
