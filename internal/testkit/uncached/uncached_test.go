@@ -9,6 +9,7 @@ import (
 )
 
 func TestResultIsNeverReused(t *testing.T) {
+	t.Setenv("CGO_ENABLED", "0") // as in the main build, whose compiled packages then serve
 	for range 2 {
 		out, err := exec.Command("go", "test", "-vet=off", "./testdata/sample").CombinedOutput()
 		require.NoError(t, err, "%s", out)
