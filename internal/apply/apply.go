@@ -1,16 +1,21 @@
-// Package apply carries out a plan: it verifies, orders, locks and executes.
+// Package apply carries out a plan: it locks each release, verifies that the plan still holds, takes
+// the plan's own steps, and watches how they end. It never unseals a secret or a live object.
 package apply
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/kube"
+	"github.com/OWNER/helmbot/internal/parallel"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/render"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // Options configure a run.
@@ -18,12 +23,14 @@ type Options struct {
 	// Holder names the run in its leases.
 	Holder string
 	// Reviewed, if not nil, is all that may be applied: a change that it lacks, or that has moved, is refused.
-	Reviewed map[config.Key]Reviewed
+	Reviewed map[config.Key]result.Reviewed
 	// Gate, if set, is called under a release's lease, with its fresh plan, before its first write.
-	// An error refuses the release. It is called concurrently.
-	Gate func(ctx context.Context, r *plan.Release) error
+	// An error refuses the release, and must be public text. It is called concurrently.
+	Gate func(ctx context.Context, r *result.Release) error
 	// Progress, if set, is given public text, concurrently.
 	Progress func(key config.Key, message string)
+	// HookLogs, if set, gets the logs of the hooks that ask for that. Logs can hold secrets, so it must be a terminal.
+	HookLogs io.Writer
 }
 
 func (o Options) progress(key config.Key, format string, args ...any) {
@@ -35,43 +42,52 @@ func (o Options) progress(key config.Key, format string, args ...any) {
 type run struct {
 	Options
 	planner *plan.Planner
-	planned map[config.Key]*plan.Release
-	// shared has an error for each release that would send a secret to a second cluster.
-	shared map[config.Key]error
+	// spread has an error for each release that would send a secret to a second cluster.
+	spread map[config.Key]error
 }
 
 // Run applies a plan that p made, and returns it with results and real metadata. Releases run at the
 // same time, each after those that it needs; an uninstall, after those that need it. A release that
 // does not succeed skips those that come after it, and no others. When ctx ends, nothing new starts.
-func Run(ctx context.Context, p *plan.Planner, planned *plan.Plan, options Options) *plan.Plan {
-	r := &run{Options: options, planner: p, planned: map[config.Key]*plan.Release{}}
+func Run(ctx context.Context, p *plan.Planner, planned *result.Plan, options Options) *result.Plan {
+	var proposals []*plan.Proposal
 	var releases []*config.Release
-	var orphans []*plan.Release
+	var keys []config.Key
+	var orphans []*result.Release
 	for _, entry := range planned.Releases {
-		if release := p.Config.Release(entry.Key()); release != nil {
-			releases, r.planned[entry.Key()] = append(releases, release), entry
+		if proposal := p.Proposal(entry); proposal != nil {
+			proposals, keys = append(proposals, proposal), append(keys, entry.Key())
+			releases = append(releases, p.Config.Release(entry.Key()))
 		} else {
-			orphans = append(orphans, r.ended(entry, plan.Unchanged, nil))
+			orphan := *entry
+			orphan.Result = result.Unchanged
+			orphans = append(orphans, &orphan)
 		}
 	}
-	r.shared = config.SharedSecretConflicts(releases)
-	after := r.order(releases)
-	results := plan.InOrder(releases, p.Concurrency, func(release *config.Release) []config.Key { return after[release.Key()] },
-		func(release *config.Release, upstream []*plan.Release) *plan.Release {
-			result := r.release(ctx, release, upstream)
-			if result.Result != plan.Unchanged {
-				r.progress(release.Key(), "%s", result.Result)
+	r := &run{Options: options, planner: p, spread: config.SharedSecretConflicts(releases)}
+	after := order(p.Config, releases)
+	var results []*result.Release
+	for _, done := range parallel.InOrder(keys, p.Concurrency, func(key config.Key) []config.Key { return after[key] },
+		func(i int, upstream []*plan.Proposal) (done *plan.Proposal) {
+			if err := result.Catch(func() { done = r.release(ctx, releases[i], proposals[i], upstream) }); err != nil {
+				done = untouched(proposals[i], result.Failed, err)
 			}
-			return result
-		})
+			if done.Entry.Result != result.Unchanged {
+				r.progress(keys[i], "%s", done.Entry.Result)
+			}
+			return done
+		}) {
+		results = append(results, done.Entry)
+	}
 	return planned.With(append(results, orphans...))
 }
 
-func (r *run) order(releases []*config.Release) map[config.Key][]config.Key {
+// order returns, for each release, those that it must come after.
+func order(cfg *config.Config, releases []*config.Release) map[config.Key][]config.Key {
 	after := map[config.Key][]config.Key{}
 	for _, release := range releases {
 		for _, needed := range release.DependsOn {
-			if r.planner.Config.Release(needed).State == config.StateAbsent {
+			if cfg.Release(needed).State == config.StateAbsent {
 				after[needed] = append(after[needed], release.Key())
 			} else if release.State != config.StateAbsent {
 				after[release.Key()] = append(after[release.Key()], needed)
@@ -81,144 +97,131 @@ func (r *run) order(releases []*config.Release) map[config.Key][]config.Key {
 	return after
 }
 
-// ended returns a release's plan with a result, and with the findings of err.
-func (r *run) ended(entry *plan.Release, result plan.Result, err error) *plan.Release {
-	out := *entry
-	out.Result, out.Metadata = result, r.planner.Current(entry)
-	if err != nil {
-		out.Errors = slices.Concat(out.Errors, plan.FindingsOf(err))
-	}
-	return &out
+// untouched returns the result of a release to which nothing was written. Its objects are still to be
+// applied, and none of its consequences has come about.
+func untouched(p *plan.Proposal, outcome result.Result, err error) *plan.Proposal {
+	entry := *p.Entry
+	entry.Result, entry.Metadata = outcome, p.Current
+	entry.Errors = append(slices.Clip(entry.Errors), result.FindingsOf(err)...)
+	entry.KeepDone(func(string, bool) bool { return false })
+	return p.Ended(&entry)
 }
 
-func finding(code, format string, args ...any) error {
-	return plan.Findings{{Code: code, Message: fmt.Sprintf(format, args...)}}
-}
+var errInterrupted = result.Errorf(result.CodeSkipped, "the run was interrupted before this release began")
 
-var errInterrupted = finding(plan.CodeSkipped, "the run was interrupted before this release began")
-
-func (r *run) release(ctx context.Context, release *config.Release, upstream []*plan.Release) *plan.Release {
-	planned := r.planned[release.Key()]
-	if len(planned.Errors) > 0 && !r.planner.Disturbed(ctx, planned) {
-		return r.unplannable(planned)
+func (r *run) release(ctx context.Context, release *config.Release, planned *plan.Proposal, upstream []*plan.Proposal) *plan.Proposal {
+	if len(planned.Entry.Errors) > 0 && !planned.Disturbed(ctx) {
+		return unplannable(planned)
 	}
-	if err := r.planner.MissingSecrets(release).Err(); err != nil {
-		return r.ended(planned, plan.Failed, err)
+	if outcome, err := r.checkFirst(release, planned, upstream); err != nil {
+		return untouched(planned, outcome, err)
 	}
-	if err := r.shared[release.Key()]; err != nil {
-		return r.ended(planned, plan.Refused, finding("shared-secret", "%s", err))
-	}
-	for _, up := range upstream {
-		if up.Result != plan.Applied && up.Result != plan.Unchanged {
-			return r.ended(planned, plan.Skipped, finding(plan.CodeSkipped, "it comes after %s, which was not applied", up.Name))
-		}
-	}
-	if err := r.verify(planned); err != nil {
-		return r.ended(planned, plan.Refused, err)
-	}
-	if !planned.Changed() && len(planned.Errors) == 0 {
-		r.purgeHold(ctx, release, planned)
-		return r.ended(planned, plan.Unchanged, nil)
+	if !planned.Entry.Changed() && len(planned.Entry.Errors) == 0 {
+		r.purgeHold(ctx, release, planned.Entry)
+		return untouched(planned, result.Unchanged, nil)
 	}
 	if ctx.Err() != nil {
-		return r.ended(planned, plan.Skipped, errInterrupted)
+		return untouched(planned, result.Skipped, errInterrupted)
 	}
 	// The lease needs the namespace, so that is the one write to be let through ahead of it.
-	createNamespace := r.planner.CreatesNamespace(planned)
-	if createNamespace {
-		if err := r.admit(ctx, planned); err != nil {
-			return r.ended(planned, plan.Refused, err)
+	if planned.CreatesNamespace() {
+		if err := r.admit(ctx, planned.Entry); err != nil {
+			return untouched(planned, result.Refused, err)
 		}
 	}
-	lease, site, err := lock(ctx, r.planner, release, r.Options, createNamespace)
+	lease, err := lock(ctx, r.planner, release, r.Options, planned.CreatesNamespace())
 	if ctx.Err() != nil && err != nil {
-		return r.ended(planned, plan.Skipped, errInterrupted)
+		return untouched(planned, result.Skipped, errInterrupted)
 	} else if err != nil {
-		return r.ended(planned, plan.Failed, err)
+		return untouched(planned, result.Failed, err)
 	}
 	defer lease.Release()
-	return r.locked(lease, site, release, upstream)
+	return r.locked(lease, planned, upstream)
 }
 
-func (r *run) admit(ctx context.Context, entry *plan.Release) error {
+// checkFirst returns what stops a release before its lease is asked for.
+func (r *run) checkFirst(release *config.Release, planned *plan.Proposal, upstream []*plan.Proposal) (result.Result, error) {
+	if err := render.MissingSecrets(release, r.planner.Secrets).Err(); err != nil {
+		return result.Failed, err
+	}
+	if err := r.spread[release.Key()]; err != nil {
+		return result.Refused, result.Public(result.CodeSharedSecret, err)
+	}
+	for _, up := range upstream {
+		if up.Entry.Result != result.Applied && up.Entry.Result != result.Unchanged {
+			return result.Skipped, result.Errorf(result.CodeSkipped, "it comes after %s, which was not applied", up.Entry.Name)
+		}
+	}
+	return result.Refused, r.checkReviewed(planned, planned.Entry.Reviewed())
+}
+
+func (r *run) admit(ctx context.Context, entry *result.Release) error {
 	if r.Gate == nil {
 		return nil
 	}
-	if err := r.Gate(ctx, entry); err != nil {
-		return finding(plan.CodeRefused, "%s", err)
-	}
-	return nil
+	return result.Public(result.CodeRefused, r.Gate(ctx, entry))
 }
 
-func (r *run) unplannable(entry *plan.Release) *plan.Release {
-	if slices.ContainsFunc(entry.Errors, func(f plan.Finding) bool { return f.Code == plan.CodeStale }) {
-		return r.ended(entry, plan.Refused, nil)
+func unplannable(p *plan.Proposal) *plan.Proposal {
+	if slices.ContainsFunc(p.Entry.Errors, func(f result.Finding) bool { return f.Code == result.CodeStale }) {
+		return untouched(p, result.Refused, nil)
 	}
-	return r.ended(entry, plan.Failed, nil)
+	return untouched(p, result.Failed, nil)
 }
 
-func lock(ctx context.Context, p *plan.Planner, release *config.Release, options Options, createNamespace bool) (*kube.Lease, *plan.Site, error) {
-	site, err := p.Site(release.Cluster)
+// lock takes a release's lease. The requests made under it ride out any outage shorter than the release's timeout.
+func lock(ctx context.Context, p *plan.Planner, release *config.Release, options Options, createNamespace bool) (*kube.Lease, error) {
+	connection, err := p.Connect(release.Cluster)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
+	ctx = kube.Patiently(ctx, release.Timeout, func(reason string) { options.progress(release.Key(), "%s; trying again", reason) })
 	if createNamespace {
-		if err := site.Cluster.EnsureNamespace(ctx, release.Namespace); err != nil {
-			return nil, nil, requestError("create the namespace", err)
+		if err := connection.Cluster.EnsureNamespace(ctx, release.Namespace); err != nil {
+			return nil, err
 		}
 	}
-	lease, err := site.Cluster.Lock(ctx, release.Namespace, release.Name, options.Holder, func(holder string) {
+	return connection.Cluster.Lock(ctx, release.Namespace, release.Name, options.Holder, func(holder string) {
 		options.progress(release.Key(), "waiting for %s, which holds the lease", holder)
 	})
-	if err != nil {
-		return nil, nil, requestError("take the release's lease", err)
-	}
-	return lease, site, nil
-}
-
-// requestError explains the failure of a request that carried no secret.
-func requestError(operation string, err error) error {
-	return finding(kube.Explain(err)[0].Code, "%s: %s", operation, kube.Describe(err))
 }
 
 // locked plans the release again, now that no other run can move it, and applies that.
-func (r *run) locked(lease *kube.Lease, site *plan.Site, release *config.Release, upstream []*plan.Release) *plan.Release {
-	planned := r.planned[release.Key()]
-	fresh := r.planner.Replan(kube.DryRun(lease.Work), planned, upstream)
-	if err := cmp.Or(r.verify(fresh), r.hotfixedSince(planned, fresh)); err != nil {
-		return r.ended(fresh, plan.Refused, err)
+func (r *run) locked(lease *kube.Lease, planned *plan.Proposal, upstream []*plan.Proposal) *plan.Proposal {
+	dryRun := kube.DryRun(lease.Work)
+	fresh := r.planner.Replan(dryRun, planned, upstream)
+	if err := cmp.Or(r.checkFresh(planned, fresh), hotfixedSince(planned, fresh)); err != nil {
+		return untouched(fresh, result.Refused, err)
 	}
-	if len(fresh.Errors) > 0 {
-		return r.unplannable(fresh)
+	if len(fresh.Entry.Errors) > 0 {
+		return unplannable(fresh)
 	}
-	if !fresh.Changed() {
-		return r.ended(fresh, plan.Unchanged, nil)
+	if !fresh.Entry.Changed() {
+		return untouched(fresh, result.Unchanged, nil)
 	}
-	if err := r.admit(kube.DryRun(lease.Work), fresh); err != nil {
-		return r.ended(fresh, plan.Refused, err)
+	if err := r.admit(dryRun, fresh.Entry); err != nil {
+		return untouched(fresh, result.Refused, err)
 	}
-	deployment, err := r.planner.Prepare(kube.DryRun(lease.Work), fresh)
+	prepared, err := r.planner.Prepare(dryRun, fresh)
 	if err != nil {
-		return r.ended(fresh, plan.Failed, err)
+		return untouched(fresh, result.Failed, err)
 	}
-	e := newExecutor(&deployment.Operation, lease, site, r.Options)
-	if r.planner.Origin.Hold {
-		e.op.Hold = r.planner.Origin.PR
-	}
-	r.progress(release.Key(), "%s", map[plan.Action]string{plan.Install: "installing", plan.Upgrade: "upgrading", plan.Uninstall: "uninstalling"}[fresh.Action])
-	return e.result(fresh, e.deploy(deployment))
+	verbs := map[result.Action]string{result.Install: "installing", result.Upgrade: "upgrading", result.Uninstall: "uninstalling"}
+	r.progress(fresh.Entry.Key(), "%s", verbs[fresh.Entry.Action])
+	e := newExecutor(prepared, lease, r.Options)
+	return fresh.Ended(e.report(fresh.Entry, e.runOrUndo(r.planner)))
 }
 
 // purgeHold removes the history that a pull request's uninstall kept to carry its hold. The history
 // has the release's secrets in it; if it cannot be removed now, the next run tries again.
-func (r *run) purgeHold(ctx context.Context, release *config.Release, planned *plan.Release) {
-	if d := planned.Deployed; d == nil || d.Status != string(helm.StatusUninstalled) || d.HeldBy == 0 || r.planner.Origin.Hold {
+func (r *run) purgeHold(ctx context.Context, release *config.Release, entry *result.Release) {
+	if d := entry.Deployed; d == nil || d.Status != string(helm.StatusUninstalled) || d.HeldBy == 0 || r.planner.Origin.Hold {
 		return
 	}
-	_ = operate(ctx, r.planner, release, r.Options, func(e *executor) error {
-		if e.op.History.Installed() || len(e.op.History) == 0 {
+	_ = withJournal(ctx, r.planner, release, r.Options, func(lease *kube.Lease, journal *helm.Journal) error {
+		if journal.History.Installed() {
 			return nil
 		}
-		return e.op.Uninstall()
+		return journal.Purge(lease.Work)
 	})
 }

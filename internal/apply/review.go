@@ -1,99 +1,73 @@
 package apply
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
+	"slices"
 	"strings"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/plan"
+	"github.com/OWNER/helmbot/internal/render"
 	"github.com/OWNER/helmbot/internal/result"
 )
 
-// Reviewed is what a release's plan was made from.
-type Reviewed = result.Reviewed
-
-// Review returns what a release's plan was made from.
-func Review(r *plan.Release) Reviewed { return r.Reviewed() }
-
 // ReviewAll returns what each release of a plan was made from.
-func ReviewAll(p *plan.Plan) map[config.Key]Reviewed {
-	all := map[config.Key]Reviewed{}
+func ReviewAll(p *result.Plan) map[config.Key]result.Reviewed {
+	all := map[config.Key]result.Reviewed{}
 	for _, r := range p.Releases {
-		all[r.Key()] = Review(r)
+		all[r.Key()] = r.Reviewed()
 	}
 	return all
 }
 
-// verify refuses a release whose plan is not the one that was reviewed, and says what has moved.
-func (r *run) verify(current *plan.Release) error {
-	was, reviewed := r.Reviewed[current.Key()]
-	now := Review(current)
+// checkReviewed refuses a proposal that is not the one that was reviewed, and says what has moved.
+func (r *run) checkReviewed(current *plan.Proposal, now result.Reviewed) error {
+	was, reviewed := r.Reviewed[current.Entry.Key()]
 	switch {
-	case r.Reviewed == nil, now.ID == "" && (!reviewed || len(current.Errors) > 0):
+	case r.Reviewed == nil, now.ID == "" && (!reviewed || len(current.Entry.Errors) > 0):
 		return nil
 	case !reviewed:
-		return finding(plan.CodeStale, "the reviewed plan does not have this change; plan again")
+		return result.Errorf(result.CodeStale, "the reviewed plan does not have this change; plan again")
 	}
 	switch err := was.Check(now); {
 	case err == nil:
 		return nil
 	case !errors.Is(err, result.ErrUnplanned):
-		return finding(plan.CodeStale, "%v; plan again", err)
-	case r.planner.OnlyRotated(current):
+		return result.Errorf(result.CodeStale, "%v; plan again%s", err, emptyAdvice(current))
+	case current.Decision.OnlyRotated:
 		// A plan job need not have the secrets, and a rotation changes nothing that was reviewed.
 		return nil
 	}
-	return finding(plan.CodeStale, "the reviewed plan does not have this change (%s); plan again", strings.Join(current.Reasons, ", "))
+	return result.Errorf(result.CodeStale, "the reviewed plan does not have this change (%s); plan again", strings.Join(current.Entry.Reasons, ", "))
 }
 
-// hotfixedSince refuses to overwrite what a person deployed after the plan was made, reviewed or not.
-func (r *run) hotfixedSince(planned, fresh *plan.Release) error {
-	if was, now := Review(planned).Revision, Review(fresh).Revision; was != now && fresh.Changed() && r.planner.ByPerson(fresh) {
-		return finding(plan.CodeStale, "since the plan, someone deployed revision %d by hand; plan again", now)
+// checkFresh is checkReviewed for the proposal that was made under the lease. What was pending in the
+// reviewed render is known by now, so the two renders are compared outside the masks of the first.
+func (r *run) checkFresh(planned, fresh *plan.Proposal) error {
+	now := fresh.Entry.Reviewed()
+	now.RenderDigest = ""
+	if err := r.checkReviewed(fresh, now); err != nil || r.Reviewed == nil {
+		return err
+	}
+	if where := planned.Departure(fresh); where != "" {
+		return result.Errorf(result.CodeStale, "since the plan, the chart renders differently: %s; plan again%s", where, emptyAdvice(fresh))
 	}
 	return nil
 }
 
-// Saved is a plan in a file. It holds public text only, and can only narrow what an apply does.
-type Saved struct {
-	*plan.Plan
-	// Drift and UpdateCharts are the options that the plan was made with.
-	Drift        bool `json:"drift,omitempty"`
-	UpdateCharts bool `json:"updateCharts,omitempty"`
+// emptyAdvice tells of the one cause of a stale plan that planning again does not remove.
+func emptyAdvice(p *plan.Proposal) string {
+	if !slices.ContainsFunc(p.Observed.Secrets, render.Secret.MayBeEmpty) {
+		return ""
+	}
+	return ". If the chart asks whether an allowEmpty secret is empty, give the plan's job that variable too, even if it is empty"
 }
 
-// Save writes the plan to a file.
-func (s Saved) Save(path string) error {
-	data, err := json.MarshalIndent(s, "", "  ")
-	if err != nil {
-		return err
+// hotfixedSince refuses to overwrite what a person deployed after the plan was made, reviewed or not.
+func hotfixedSince(planned, fresh *plan.Proposal) error {
+	was, now := planned.Observed.History.Latest(), fresh.Observed.History.Latest()
+	if was.Revision != now.Revision && fresh.Entry.Changed() && now.ByPerson() {
+		return result.Errorf(result.CodeStale, "since the plan, someone deployed revision %d by hand; plan again", now.Revision)
 	}
-	return os.WriteFile(path, append(data, '\n'), 0o644) //nolint:gosec // a plan is public
-}
-
-// Open reads a plan that Save wrote.
-func Open(path string) (Saved, error) {
-	var saved Saved
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return saved, fmt.Errorf("read the saved plan: %w", err)
-	}
-	if err := json.Unmarshal(data, &saved); err != nil {
-		return saved, fmt.Errorf("%s is not a saved plan: %w", path, err)
-	}
-	switch {
-	case saved.Plan == nil || saved.FormatVersion < 1 || saved.Releases == nil:
-		return saved, fmt.Errorf("%s is not a saved plan; make one with: helmbot plan --save FILE", path)
-	case saved.FormatVersion > plan.FormatVersion:
-		return saved, fmt.Errorf("%s was saved by a newer helmbot (format %d); upgrade this one", path, saved.FormatVersion)
-	}
-	for _, r := range saved.Releases {
-		if r == nil || len(r.Errors) > 0 {
-			return saved, fmt.Errorf("the plan in %s has errors; fix them and plan again", path)
-		}
-	}
-	return saved, nil
+	return nil
 }

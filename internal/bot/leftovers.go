@@ -41,7 +41,7 @@ func findLeftovers(ctx context.Context, j *job, pull github.Pull, names []string
 		if !j.covers(cluster) {
 			continue
 		}
-		deployed, err := l.planner.Deployments(ctx, cluster)
+		deployed, err := l.planner.Managed(ctx, cluster)
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,22 +14,21 @@ type Manifest struct {
 }
 
 // Comparison is one object before and after an operation. Only the fields that change are ever shown,
-// and of those that appear, only the ones that the chart sets.
+// and of a block that appears or goes, only the part that the chart sets.
 type Comparison struct {
 	// Before is the live object, after Substitute. After is the API server's answer to the dry run.
 	Before, After Object
-	// Old and New are the deployed and the wanted manifest.
+	// Old and New are the deployed and the wanted manifest. Old says which fields are the chart's; it
+	// need not be public.
 	Old, New Manifest
-	// Unchecked says that After is only New, without the server's defaults and spellings.
+	// Voucher says which text of Before and After is public.
+	Voucher *Voucher
+	// Unchecked says that After is what would be sent, without the server's defaults and spellings.
 	Unchecked bool
-	// HideOld says that nothing is known about which old values are secret, so all are hidden.
-	HideOld bool
-	// Sensitive says that the object holds a secret, so text that the chart did not set is hidden.
-	Sensitive bool
+	// Unrecorded says that no record tells which of the old values came from secrets.
+	Unrecorded bool
 	// Settled says that Old was deployed in full, so a live value that differs from it is drift.
 	Settled bool
-	// Leaks, if set, reports whether a value edited by hand holds a known secret.
-	Leaks func(string) bool
 }
 
 // Change is one changed field.
@@ -41,6 +41,10 @@ type Change struct {
 	Key, From, To string
 	// Drift is set where the manifest is unchanged and the live object had left it.
 	Drift bool
+	// Uncertain is set where a masked value may well be the same as before.
+	Uncertain bool
+	// Before and After are the values, with labels in place of what may not be shown.
+	Before, After any
 }
 
 // Text returns the change as a hunk.
@@ -54,12 +58,14 @@ func (c Change) Text() string {
 
 // Created returns a whole object as an addition.
 func Created(m Manifest) Change {
-	return Change{Lines: printerFor("+ ", m).printChildren(nil, "", "", project(m.Object, m.Object))}
+	p, object := printerFor("+ ", m), project(m.Object, m.Object)
+	return Change{Lines: p.printChildren(nil, "", "", object), After: p.data("", object)}
 }
 
 // Deleted returns a whole object as a removal.
 func Deleted(m Manifest) Change {
-	return Change{Lines: printerFor("- ", m).printChildren(nil, "", "", project(m.Object, m.Object))}
+	p, object := printerFor("- ", m), project(m.Object, m.Object)
+	return Change{Lines: p.printChildren(nil, "", "", object), Before: p.data("", object)}
 }
 
 func printerFor(sign string, m Manifest) printer {
@@ -69,8 +75,9 @@ func printerFor(sign string, m Manifest) printer {
 // Compare returns the changes in the order of their fields.
 func Compare(c Comparison) []Change {
 	w := walker{Comparison: c, added: printerFor("+ ", c.New), removed: printerFor("- ", c.Old)}
-	w.removed.secret = w.added.secret
-	w.anyMoves = c.New.Masks.Any(func(m Mask) bool { return m.Moves })
+	w.added.voucher, w.removed.voucher = c.Voucher, c.Voucher
+	w.removed.secret, w.removed.strict = w.added.secret, c.Unrecorded
+	w.anyMoves = c.New.Masks.Any(Mask.Unsteady)
 	w.fields(field{before: c.Before, after: c.After, old: c.Old.Object, new: c.New.Object})
 	return w.changes
 }
@@ -117,17 +124,42 @@ func (w *walker) fields(f field) {
 	before, _ := f.before.(Object)
 	after, _ := f.after.(Object)
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		name := w.removed.key(f.shape, key)
+	side := func(key string) printer {
 		if _, stays := after[key]; stays {
-			name = w.added.key(f.shape, key)
+			return w.added
 		}
+		return w.removed
+	}
+	if !w.anyMoves {
+		keys = slices.DeleteFunc(keys, func(key string) bool {
+			return isScalar(before[key]) && Equal(before[key], after[key]) && !nullComesOrGoes(before, after, key)
+		})
+	}
+	for _, key := range sortedKeys(keys, func(key string) (string, bool) { return side(key).keyLabel(f.shape, key) }) {
+		name := side(key).key(f.shape, key)
 		next := field{
 			shape: f.shape.key(key), path: join(f.path, name), head: name + ":",
 			before: before[key], after: after[key], old: child(f.old, key), new: child(f.new, key),
 		}
-		w.walk(next)
+		if nullComesOrGoes(before, after, key) {
+			w.null(next, side(key))
+		} else {
+			w.walk(next)
+		}
+	}
+}
+
+// nullComesOrGoes reports whether a key is null on one side and absent on the other. Only a custom
+// resource can store a null.
+func nullComesOrGoes(before, after Object, key string) bool {
+	_, had := before[key]
+	_, has := after[key]
+	return had != has && before[key] == nil && after[key] == nil
+}
+
+func (w *walker) null(f field, side printer) {
+	if !w.Unchecked {
+		w.changes = append(w.changes, Change{Path: f.path, Key: strings.TrimSuffix(f.head, ":"), Lines: side.print(nil, f.shape, "", f.head, nil)})
 	}
 }
 
@@ -141,20 +173,36 @@ func join(path, key string) string {
 	return path + "." + key
 }
 
+// allocated matches the fields that the server fills anew for each request, so that a dry run cannot tell them.
+var allocated = regexp.MustCompile(`^\.spec\.(?:clusterIPs?|healthCheckNodePort|ports\.nodePort)$`)
+
 // value reports a field that is added, removed or replaced as a whole.
 func (w *walker) value(f field) {
 	moves := w.moves(f.shape, f.after)
 	if !w.matters(f, moves) {
 		return
 	}
-	change := Change{Path: f.path, Key: strings.TrimSuffix(f.head, ":"), Drift: !moves && w.drifted(f)}
-	removed := w.removedPrinter(f)
-	if isText(f.before, f.after) && f.before != Opaque && !w.added.isSecretData(f.shape) {
+	change := Change{Path: f.path, Key: strings.TrimSuffix(f.head, ":"), Drift: !moves && w.drifted(f), Uncertain: w.uncertain(f)}
+	removed, added := w.removedPrinter(f), w.added
+	if f.new == nil && w.New.Object["kind"] == "Service" && allocated.MatchString(f.shape.field()) {
+		added.conceal = func(string) string { return Unknown }
+	}
+	before, after := f.before, f.after
+	if f.old != nil && f.new == nil && !isScalar(before) {
+		before = project(before, f.old)
+	}
+	if f.new != nil && !isScalar(after) {
+		after = project(after, f.new)
+	}
+	if isText(before, after) && before != Opaque && !added.isSecretData(f.shape) {
+		removed = w.linePrinter(f.shape, removed, linesOf(after))
 		change.Lines = w.text(f, removed)
 	} else {
-		w.replace(&change, f, removed)
+		change.replace(f, removed, added, before, after)
 	}
 	if len(change.Lines) > 0 {
+		change.Lines = append(change.Lines, w.cause(f, change)...)
+		change.Before, change.After = removed.data(f.shape, before), added.data(f.shape, after)
 		w.changes = append(w.changes, change)
 	}
 }
@@ -163,38 +211,55 @@ func (w *walker) matters(f field, moves bool) bool {
 	switch {
 	case moves:
 		return true
-	case Equal(f.before, f.after), f.head != "-" && isZero(f.before) && isEmpty(f.after) && f.foreign():
+	case Equal(f.before, f.after), f.head != "-" && IsZero(f.before) && isEmpty(f.after) && f.foreign():
 		return false
-	case f.before == nil && f.new == nil:
-		return false // a default, or a field of an admission controller's
-	case w.Unchecked && (f.foreign() || f.after != nil && Holds(f.before, f.after) && Equal(f.old, f.new)):
+	case w.Unchecked && f.foreign() && f.head != "-": // a default, which the server will put back
 		return false
-	case w.Sensitive && f.foreign() && f.after != nil:
-		return false // may follow from a stand-in
-	case w.HideOld && f.before != nil && !isText(f.before, f.after) && w.masked(f.shape, f.after):
-		return false // a stand-in always differs from the live value; a rotation sets moves
+	case w.Unchecked && f.after != nil && Holds(f.before, f.after) && Equal(f.old, f.new):
+		return false
 	}
 	return true
 }
 
-func (w *walker) replace(change *Change, f field, removed printer) {
-	before, after := f.before, f.after
-	if f.old != nil && f.new == nil && !isScalar(before) {
-		before = project(before, f.old)
+// uncertain reports whether a value differs from the live one in nothing but doubtful lines.
+func (w *walker) uncertain(f field) bool {
+	if f.before == nil || !w.anyLine(f.shape, f.after, Mask.uncertain) {
+		return false
 	}
-	if !isScalar(after) {
-		after = project(after, f.new)
+	before := linesOf(f.before)
+	return !slices.ContainsFunc(linesOf(f.after), func(line string) bool {
+		mask := w.New.Masks[f.shape.ofLine(line)]
+		return mask.Moves || (!mask.Doubtful && !slices.Contains(before, line))
+	})
+}
+
+// cause says why a value changes whose two sides are both hidden.
+func (w *walker) cause(f field, change Change) []string {
+	hidden := w.added.isSecretData(f.shape) || w.anyLine(f.shape, f.after, func(m Mask) bool { return !m.Unknown })
+	if !hidden || f.before == nil || f.after == nil || change.Drift || change.Uncertain {
+		return nil
 	}
+	var lines []string
+	if w.anyLine(f.shape, f.after, func(m Mask) bool { return m.Rotated }) {
+		lines = append(lines, "  # a secret in it was rotated")
+	}
+	if !isText(f.before, f.after) && !w.Unrecorded && f.old != nil && !Equal(f.old, f.new) && !w.anyLine(f.shape, f.after, func(m Mask) bool { return m.Unknown }) {
+		lines = append(lines, "  # the chart or its values change it")
+	}
+	return lines
+}
+
+func (c *Change) replace(f field, removed, added printer, before, after any) {
 	if before != nil {
-		change.Lines = removed.print(nil, f.shape, "", f.head, before)
+		c.Lines = removed.print(nil, f.shape, "", f.head, before)
 	}
 	if after != nil {
-		change.Lines = w.added.print(change.Lines, f.shape, "", f.head, after)
+		c.Lines = added.print(c.Lines, f.shape, "", f.head, after)
 	}
 	from, fromInline := removed.inline(f.shape, before)
-	to, toInline := w.added.inline(f.shape, after)
+	to, toInline := added.inline(f.shape, after)
 	if before != nil && after != nil && fromInline && toInline {
-		change.From, change.To = from, to
+		c.From, c.To = from, to
 	}
 }
 
@@ -212,23 +277,11 @@ func (w *walker) drifted(f field) bool {
 	return Equal(f.old, f.new)
 }
 
-// removedPrinter returns the printer for a field's old value, which hides all that it cannot vouch for.
+// removedPrinter returns the printer for a field's old value.
 func (w *walker) removedPrinter(f field) printer {
 	p := w.removed
-	byHand := !Holds(f.before, f.old) || f.old == nil
-	_, isString := f.before.(string)
-	switch {
-	case w.HideOld, w.Sensitive && f.old == nil && (isString || !isScalar(f.before)):
-		p.conceal = func(string) string { return Hidden }
-	case !isText(f.before, f.after) && w.masked(f.shape, f.after) && !w.unknown(f.shape, f.after):
+	if !isText(f.before, f.after) && w.masked(f.shape, f.after) && !w.unknown(f.shape, f.after) {
 		p.conceal = func(string) string { return Sensitive } // a plain value is becoming a secret
-	case byHand && w.Leaks != nil:
-		p.conceal = func(line string) string {
-			if w.Leaks(line) {
-				return Sensitive
-			}
-			return ""
-		}
 	}
 	return p
 }
@@ -242,7 +295,7 @@ func (w *walker) unknown(at shape, v any) bool {
 }
 
 func (w *walker) moves(at shape, v any) bool {
-	return w.anyMoves && w.anyLine(at, v, func(m Mask) bool { return m.Moves })
+	return w.anyMoves && w.anyLine(at, v, Mask.Unsteady)
 }
 
 func (w *walker) anyLine(at shape, v any, test func(Mask) bool) bool {

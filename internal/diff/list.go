@@ -55,7 +55,7 @@ func (w *walker) namedList(f field, beforeNames, afterNames map[string]int) {
 		w.walk(w.item(f, i, j))
 	}
 	if !slices.Equal(was, now) {
-		w.changes = append(w.changes, Change{Path: f.path, Drift: w.drifted(f), Lines: []string{
+		w.changes = append(w.changes, Change{Path: f.path, Drift: w.drifted(f), Before: was, After: now, Lines: []string{
 			"- # order: " + strings.Join(was, ", "),
 			"+ # order: " + strings.Join(now, ", "),
 		}})

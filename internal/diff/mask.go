@@ -12,6 +12,7 @@ const (
 	Sensitive = "(sensitive)"
 	Unknown   = "(known after apply)"
 	Hidden    = "(hidden)"
+	MayChange = "(sensitive, may change)"
 )
 
 // Mask covers one line of one value, or one key, in an object rendered from stand-ins.
@@ -22,13 +23,25 @@ type Mask struct {
 	// it comes from a random function or the clock.
 	Unknown   bool `json:"-"`
 	Generated bool `json:"-"`
-	// Moves is set where the real value will change although the stand-in does not.
-	Moves bool `json:"-"`
+	// Moves is set where the real value will change although the stand-in does not; Rotated, where
+	// that is because a secret has a new value.
+	Moves   bool `json:"-"`
+	Rotated bool `json:"-"`
+	// Doubtful is set where the real value may change, and nothing tells whether it will.
+	Doubtful bool `json:"-"`
 }
+
+// Unsteady reports whether the real value can change although the stand-in does not.
+func (m Mask) Unsteady() bool { return m.Moves || m.Doubtful }
+
+func (m Mask) uncertain() bool { return m.Doubtful && !m.Moves }
 
 func (m Mask) label() string {
 	if m.Unknown {
 		return m.Prefix + Unknown
+	}
+	if m.uncertain() {
+		return m.Prefix + MayChange
 	}
 	return m.Prefix + Sensitive
 }
@@ -144,6 +157,8 @@ func (m Masks) put(key string, mask Mask) {
 		mask.Unknown = mask.Unknown || old.Unknown
 		mask.Generated = mask.Generated || old.Generated
 		mask.Moves = mask.Moves || old.Moves
+		mask.Rotated = mask.Rotated || old.Rotated
+		mask.Doubtful = mask.Doubtful || old.Doubtful
 	}
 	m[key] = mask
 }
@@ -160,10 +175,19 @@ func (m Masks) Any(test func(Mask) bool) bool {
 
 // Name returns the mask on an object's name, if it has one.
 func (m Masks) Name(name string) (mask Mask, label string, ok bool) {
-	if mask, ok = m[shape(".metadata.name").ofLine(name)]; !ok {
-		return mask, name, false
+	return m.labelAt(".metadata.name", name)
+}
+
+// GenerateName is Name for the prefix from which a name is generated.
+func (m Masks) GenerateName(prefix string) (mask Mask, label string, ok bool) {
+	return m.labelAt(".metadata.generateName", prefix)
+}
+
+func (m Masks) labelAt(at shape, text string) (mask Mask, label string, ok bool) {
+	if mask, ok = m[at.ofLine(text)]; !ok {
+		return mask, text, false
 	}
-	return mask, mask.label(), true
+	return mask, Mask{Unknown: mask.Unknown}.label(), true
 }
 
 // Fields lists the paths of the masked fields that pass the test, sorted, without list positions.
@@ -176,6 +200,36 @@ func (m Masks) Fields(test func(Mask) bool) []string {
 	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
+}
+
+// Under returns the masks on a field and on all below it. path is as in Fields.
+func (m Masks) Under(path string) Masks {
+	under := maps.Clone(m)
+	maps.DeleteFunc(under, func(key string, _ Mask) bool {
+		field, _, _ := strings.Cut(key, "\n")
+		return !strings.HasPrefix(field+".", "."+path+".")
+	})
+	return under
+}
+
+// Steady returns the masks for an object whose generated values are kept as they are in the cluster.
+func (m Masks) Steady() Masks {
+	steady := maps.Clone(m)
+	for key, mask := range steady {
+		if mask.Generated && !mask.Rotated {
+			steady[key] = Mask{Prefix: mask.Prefix}
+		}
+	}
+	return steady
+}
+
+// Blank returns a copy of obj with nothing in place of its masked values and keys. Two renders that
+// differ only in their stand-ins give the same copy.
+func (m Masks) Blank(obj Object) Object {
+	if len(m) == 0 {
+		return obj
+	}
+	return printer{masks: m, blank: true}.data("", obj).(Object)
 }
 
 // Cloak returns obj with each masked line replaced by its label.
@@ -216,9 +270,14 @@ func (m Masks) rewrite(at shape, v any, replace func(string, Mask) string) any {
 }
 
 // Covers reports whether a mask is on a line with this text, in whatever field.
-func (m Masks) Covers(line string) bool {
+func (m Masks) Covers(line string) bool { return m.endsIn(shape("").ofLine(line)) }
+
+// CoversKey reports whether a mask is on a key with this text, in whatever map.
+func (m Masks) CoversKey(key string) bool { return m.endsIn(shape("").ofKey(key)) }
+
+func (m Masks) endsIn(suffix string) bool {
 	for key := range m {
-		if strings.HasSuffix(key, shape("").ofLine(line)) {
+		if strings.HasSuffix(key, suffix) {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -16,8 +17,14 @@ type printer struct {
 	masks Masks
 	// secret is set for a Secret, whose data is never shown.
 	secret bool
-	// conceal returns a label for a line that no mask covers but that must not be shown.
+	// voucher is nil for a side that is nothing but a public render.
+	voucher *Voucher
+	// strict hides numbers and booleans too, where they may have been computed from a secret.
+	strict bool
+	// conceal returns a label for a line that takes the place of a secret, and so may be that secret.
 	conceal func(line string) string
+	// blank gives every mask the same label.
+	blank bool
 }
 
 // label returns what to print for a line of a value, if that is not the line itself.
@@ -26,27 +33,107 @@ func (p printer) label(at shape, line string) (string, bool) {
 		if p.isSecretData(at) {
 			mask.Prefix = ""
 		}
-		return mask.label(), true
+		return p.labelOf(mask), true
 	}
 	if line == Opaque || p.isSecretData(at) {
 		return Sensitive, true
 	}
 	if p.conceal != nil {
-		label := p.conceal(line)
-		return label, label != ""
+		if label := p.conceal(line); label != "" {
+			return label, true
+		}
 	}
-	return "", false
+	return Hidden, p.voucher != nil && !p.voucher.line(at, line)
+}
+
+func (p printer) labelOf(mask Mask) string {
+	if p.blank {
+		return Sensitive
+	}
+	return mask.label()
+}
+
+// otherLabel is label for a number or a boolean.
+func (p printer) otherLabel(at shape, v any) (string, bool) {
+	if !p.strict || strings.HasSuffix(string(at), ".replicas") {
+		p.voucher = nil
+	}
+	return p.label(at, fmt.Sprint(v))
 }
 
 func (p printer) isSecretData(at shape) bool {
 	return p.secret && (strings.HasPrefix(string(at), ".data") || strings.HasPrefix(string(at), ".stringData"))
 }
 
-func (p printer) key(parent shape, key string) string {
+func (p printer) keyLabel(parent shape, key string) (string, bool) {
 	if mask, ok := p.masks[parent.ofKey(key)]; ok {
-		return mask.label()
+		return p.labelOf(mask), true
+	}
+	return Hidden, p.voucher != nil && !p.voucher.key(parent, key)
+}
+
+func (p printer) key(parent shape, key string) string {
+	if label, ok := p.keyLabel(parent, key); ok {
+		return label
 	}
 	return quote(key)
+}
+
+// sortedKeys orders keys as they are printed, so that the order tells nothing of a hidden one.
+func sortedKeys(keys []string, printed func(key string) (string, bool)) []string {
+	shown := make(map[string]string, len(keys))
+	for _, key := range keys {
+		shown[key] = key
+		if label, hidden := printed(key); hidden {
+			shown[key] = label
+		}
+	}
+	slices.SortFunc(keys, func(a, b string) int { return cmp.Or(strings.Compare(shown[a], shown[b]), strings.Compare(a, b)) })
+	return slices.Compact(keys)
+}
+
+// data returns a value as data, with the labels that print would give it.
+func (p printer) data(at shape, v any) any {
+	switch v := v.(type) {
+	case nil:
+		return nil
+	case Object:
+		out := make(Object, len(v))
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			shown := key
+			if label, hidden := p.keyLabel(at, key); hidden {
+				shown = label
+			}
+			out[shown] = p.data(at.key(key), v[key])
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i, item := range v {
+			out[i] = p.data(at.item(item), item)
+		}
+		return out
+	case string:
+		if p.isSecretData(at) {
+			label, _ := p.label(at, v)
+			return label
+		}
+		lines := strings.Split(v, "\n")
+		for i, line := range lines {
+			if label, ok := p.label(at, line); ok {
+				lines[i] = label
+			}
+		}
+		return strings.Join(slices.CompactFunc(lines, func(a, b string) bool { return a == b && isLabel(a) }), "\n")
+	}
+	if label, ok := p.otherLabel(at, v); ok {
+		return label
+	}
+	return v
+}
+
+func isLabel(text string) bool {
+	return text == Sensitive || text == Unknown || text == Hidden || text == MayChange
 }
 
 func (p printer) line(at shape, line string) string {
@@ -78,7 +165,10 @@ func (p printer) inline(at shape, v any) (string, bool) {
 		}
 		return quote(v), true
 	default:
-		return p.line(at, fmt.Sprint(v)), true
+		if label, ok := p.otherLabel(at, v); ok {
+			return label, true
+		}
+		return fmt.Sprint(v), true
 	}
 }
 
@@ -105,7 +195,7 @@ func (p printer) printChildren(out []string, at shape, indent string, v any) []s
 		out = p.print(out, at.item(item), indent, "-", item)
 	}
 	m, _ := v.(Object)
-	for _, key := range slices.Sorted(maps.Keys(m)) {
+	for _, key := range sortedKeys(slices.Collect(maps.Keys(m)), func(key string) (string, bool) { return p.keyLabel(at, key) }) {
 		out = p.print(out, at.key(key), indent, p.key(at, key)+":", m[key])
 	}
 	return out
@@ -116,7 +206,7 @@ func (p printer) printLines(out []string, at shape, indent string, lines []strin
 	previous := ""
 	for _, line := range lines {
 		text := p.line(at, line)
-		if bare := text == Sensitive || text == Unknown || text == Hidden; !bare || text != previous {
+		if !isLabel(text) || text != previous {
 			out = append(out, p.sign+indent+text)
 		}
 		previous = text

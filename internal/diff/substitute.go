@@ -21,7 +21,7 @@ func Substitute(live, real, public Object) Object {
 	}
 	for key, value := range public {
 		// What only the stand-ins render, or what the server dropped as empty, was never there to lose.
-		if isZero(real[key]) && isZero(live[key]) && !Equal(real[key], value) {
+		if IsZero(real[key]) && IsZero(live[key]) && !Equal(real[key], value) {
 			out[key] = value
 		}
 	}
@@ -89,4 +89,19 @@ func substituteNamed(live, real, public []any, realNames, publicNames map[string
 		}
 	}
 	return out
+}
+
+// CountOpaque returns how many values of an object are Opaque.
+func CountOpaque(v any) (count int) {
+	for _, item := range items(v) {
+		count += CountOpaque(item)
+	}
+	fields, _ := v.(Object)
+	for _, value := range fields {
+		count += CountOpaque(value)
+	}
+	if text, _ := v.(string); text == Opaque {
+		count++
+	}
+	return count
 }

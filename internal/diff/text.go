@@ -38,9 +38,6 @@ func (w *walker) text(f field, removed printer) []string {
 	}
 	for _, e := range editLines(before, compared) {
 		added := after[e.ReplStart:e.ReplEnd]
-		if w.HideOld && e.End > e.Start && w.onlyStandIns(f.shape, added) {
-			continue
-		}
 		if out == nil {
 			out = append(out, "  "+f.head+" |")
 		} else if end := shown + contextLines; end < e.ReplStart {
@@ -51,7 +48,7 @@ func (w *walker) text(f field, removed printer) []string {
 			out, shown = append(out, "    …"), start
 		}
 		context(shown, e.ReplStart)
-		out = w.linePrinter(f.shape, removed, added).printLines(out, f.shape, "  ", before[e.Start:e.End])
+		out = removed.printLines(out, f.shape, "  ", before[e.Start:e.End])
 		out = w.added.printLines(out, f.shape, "  ", added)
 		shown = e.ReplEnd
 	}
@@ -61,28 +58,22 @@ func (w *walker) text(f field, removed printer) []string {
 	return out
 }
 
-// onlyStandIns reports whether lines differ from the live ones for no reason but their stand-ins.
-func (w *walker) onlyStandIns(at shape, lines []string) bool {
-	return len(lines) > 0 && !slices.ContainsFunc(lines, func(line string) bool {
-		return !w.masked(at, line) || w.moves(at, line)
-	})
-}
-
 // linePrinter hides the plain lines that secret ones replace: they may hold the same secret.
-func (w *walker) linePrinter(at shape, removed printer, added []string) printer {
-	if slices.ContainsFunc(added, func(line string) bool { return w.masked(at, line) }) && !w.HideOld {
-		others := removed.conceal
-		removed.conceal = func(line string) string {
-			for _, other := range added {
-				if mask, ok := w.New.Masks[at.ofLine(other)]; ok && !mask.Unknown && strings.HasPrefix(line, mask.Prefix) {
-					return mask.label()
-				}
-			}
-			if others != nil {
-				return others(line)
-			}
-			return ""
+func (w *walker) linePrinter(at shape, removed printer, after []string) printer {
+	var secret []Mask
+	for _, line := range after {
+		_, wasMasked := w.Old.Masks[at.ofLine(line)]
+		if mask, ok := w.New.Masks[at.ofLine(line)]; ok && !mask.Unknown && !wasMasked {
+			secret = append(secret, Mask{Prefix: mask.Prefix})
 		}
+	}
+	removed.conceal = func(line string) string {
+		for _, mask := range secret {
+			if strings.HasPrefix(line, mask.Prefix) && !slices.Contains(after, line) {
+				return mask.label()
+			}
+		}
+		return ""
 	}
 	return removed
 }

@@ -1,9 +1,9 @@
 // Package diff compares Kubernetes objects and hides what depends on a secret. Its functions are
 // pure and never change their arguments.
 //
-// Hiding works in two steps. Substitute takes real secrets out of a live object, putting in their
+// Hiding works in three steps. Substitute takes real secrets out of a live object, putting in their
 // place the stand-ins that the chart was planned with. Masks then replace those stand-ins with a
-// label when a change is printed. A mask that misses can therefore show a stand-in, never a secret.
+// label when a change is printed. Whatever text is left is printed only if a Voucher knows it to be public.
 package diff
 
 import (
@@ -34,7 +34,7 @@ func Equal(a, b any) bool {
 // Holds reports whether live has all that want sets, in any spelling that the API server may give it.
 func Holds(live, want any) bool {
 	if live == nil || want == nil {
-		return isZero(want)
+		return IsZero(want)
 	}
 	switch want := want.(type) {
 	case Object:
@@ -49,11 +49,12 @@ func Holds(live, want any) bool {
 		live, ok := live.([]any)
 		return ok && slices.EqualFunc(live, want, Holds)
 	default:
-		return live == want || isCanonicalQuantity(live, want)
+		return live == want || IsCanonicalQuantity(live, want)
 	}
 }
 
-func isCanonicalQuantity(live, want any) bool {
+// IsCanonicalQuantity reports whether live is how the API server spells the quantity want.
+func IsCanonicalQuantity(live, want any) bool {
 	text, ok := live.(string)
 	if !ok || len(text) > 20 {
 		return false
@@ -66,8 +67,8 @@ func isCanonicalQuantity(live, want any) bool {
 	return err == nil && quantity.String() == text
 }
 
-// isZero reports whether the API server may leave the value out when it stores an object.
-func isZero(v any) bool {
+// IsZero reports whether the API server may leave the value out when it stores an object.
+func IsZero(v any) bool {
 	return isEmpty(v) || v == "" || v == false || v == int64(0)
 }
 

@@ -1,4 +1,4 @@
-// Package helm is helmbot's use of the Helm SDK: rendering, release records and actions.
+// Package helm is helmbot's use of the Helm SDK: rendering and release records.
 // No Helm type leaves it.
 package helm
 
@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	helmkube "helm.sh/helm/v3/pkg/kube"
-	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -28,7 +27,11 @@ type Document struct {
 	Text string
 	// Content is shared, and must not be changed.
 	Content map[string]any
-	Hook    bool
+	// Hook is nil for an object of the manifest.
+	Hook *Hook
+
+	// top is the whole document: Content, or the List that has it.
+	top map[string]any
 }
 
 // Digest identifies the document's text.
@@ -42,7 +45,7 @@ const sourcePrefix = "# Source: "
 // Parser parses the YAML of one release's manifests. It reads each distinct text once, because most
 // documents are the same in the deployed revision and in every render. The zero value is ready to use.
 type Parser struct {
-	parsed sync.Map // text → []map[string]any
+	parsed sync.Map // text → []Document
 }
 
 // Manifest returns the objects of a manifest of any number of documents.
@@ -56,8 +59,9 @@ func (p *Parser) Manifest(source, manifest string) ([]Document, error) {
 		if err != nil {
 			return nil, &TemplateError{Template: source, Problem: "it does not render valid YAML", Detail: err.Error()}
 		}
-		for _, content := range objects {
-			docs = append(docs, Document{Source: source, Text: text, Content: content})
+		for _, doc := range objects {
+			doc.Source = source
+			docs = append(docs, doc)
 		}
 	}
 	return docs, nil
@@ -74,9 +78,9 @@ func splitDocuments(manifest string) []string {
 	return texts
 }
 
-func (p *Parser) objects(text string) ([]map[string]any, error) {
+func (p *Parser) objects(text string) ([]Document, error) {
 	if cached, ok := p.parsed.Load(text); ok {
-		return cached.([]map[string]any), nil
+		return cached.([]Document), nil
 	}
 	// Helm ends each document with one newline, which a final block scalar keeps.
 	data, err := yaml.YAMLToJSON([]byte(text + "\n"))
@@ -88,10 +92,16 @@ func (p *Parser) objects(text string) ([]map[string]any, error) {
 		return nil, err
 	}
 	objects, err := flatten(content)
-	if err == nil {
-		p.parsed.Store(text, objects)
+	if err != nil {
+		return nil, err
 	}
-	return objects, err
+	top, _ := content.(map[string]any)
+	docs := make([]Document, len(objects))
+	for i, object := range objects {
+		docs[i] = Document{Text: text, Content: object, top: top}
+	}
+	p.parsed.Store(text, docs)
+	return docs, nil
 }
 
 func flatten(content any) ([]map[string]any, error) {
@@ -170,26 +180,4 @@ func OwnerOf(live map[string]any) (namespace, name string) {
 func Kept(content map[string]any) bool {
 	policy := kube.Text(content, "metadata", "annotations", helmkube.ResourcePolicyAnno)
 	return strings.EqualFold(strings.TrimSpace(policy), helmkube.KeepPolicy)
-}
-
-// IsHook reports whether an object is a hook, and so not part of its release's manifest.
-func IsHook(content map[string]any) bool {
-	_, annotated := kube.Map(content, "metadata", "annotations")[release.HookAnnotation]
-	return annotated
-}
-
-// HookEvents returns the events on which a hook runs.
-func HookEvents(content map[string]any) []string {
-	return annotationList(content, release.HookAnnotation)
-}
-
-// HookReplaces reports whether Helm deletes an earlier copy of a hook before it creates it.
-func HookReplaces(content map[string]any) bool {
-	policies := annotationList(content, release.HookDeleteAnnotation)
-	return len(policies) == 0 || slices.Contains(policies, string(release.HookBeforeHookCreation))
-}
-
-func annotationList(content map[string]any, key string) []string {
-	return strings.FieldsFunc(strings.ToLower(kube.Text(content, "metadata", "annotations", key)),
-		func(r rune) bool { return r == ',' || r == ' ' })
 }

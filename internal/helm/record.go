@@ -3,13 +3,16 @@ package helm
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/release"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/diff"
 )
 
@@ -20,6 +23,8 @@ const (
 	// recordFile is the record's place among the stored chart's files. Templates never see it there,
 	// a rollback restores it, and an upgrade by another tool drops it.
 	recordFile = ".helmbot/record.json"
+	// exactFile has the write-only values that are not UTF-8, which Helm's JSON cannot hold as they are.
+	exactFile = ".helmbot/exact.json"
 	// summaryAnnotation repeats the summary where a metadata list finds it. Any other tool that
 	// writes the revision drops it.
 	summaryAnnotation = "helmbot.dev/summary"
@@ -45,7 +50,14 @@ type ChartInfo struct {
 type Owner struct {
 	// Repository is empty if it is not known.
 	Repository string `json:"repository"`
-	Config     string `json:"config"`
+	// RepositoryID is GitHub's, which outlives a rename. It is zero if it is not known.
+	RepositoryID int64  `json:"repositoryID,omitempty"`
+	Config       string `json:"config"`
+}
+
+// Is reports whether two owners are the same config file.
+func (o Owner) Is(other Owner) bool {
+	return o.Config == other.Config && (o.Repository == other.Repository || (o.RepositoryID != 0 && o.RepositoryID == other.RepositoryID))
 }
 
 // Label is the owner in a form that fits a label.
@@ -88,8 +100,11 @@ type Record struct {
 	StandIns []StandIn `json:"standIns,omitempty"`
 	// Notes are rendered from stand-ins, and masked.
 	Notes string `json:"notes,omitempty"`
-	// Lookups has the resource version of each Secret that a template read, by namespace/name.
+	// Lookups has the resource version of each object of which a template was given hidden text.
 	Lookups map[string]string `json:"lookups,omitempty"`
+	// CRDs has an entry for each CRD that the crds directories keep in the cluster: a digest of its
+	// fields if this release wrote them, and otherwise nothing. It is nil in the earliest records.
+	CRDs map[string]string `json:"crds,omitzero"`
 }
 
 // StandIn is an object rendered from stand-ins.
@@ -132,6 +147,10 @@ func writeRecord(rel *release.Release, record *Record, hold int) error {
 	}
 	stored := *rel.Chart
 	stored.Files = []*chart.File{{Name: recordFile, Data: data}}
+	if exact := notUTF8(rel.Config, record); len(exact) > 0 {
+		data, _ := json.Marshal(exact) // strings and bytes
+		stored.Files = append(stored.Files, &chart.File{Name: exactFile, Data: data})
+	}
 	for _, f := range rel.Chart.Files {
 		if f != nil && f.Name != recordFile {
 			stored.Files = append(stored.Files, f)
@@ -154,4 +173,35 @@ func withHold(labels map[string]string, pr int) map[string]string {
 		labels[labelHold] = strconv.Itoa(pr)
 	}
 	return labels
+}
+
+func notUTF8(values map[string]any, record *Record) map[string][]byte {
+	exact := map[string][]byte{}
+	for path := range record.WriteOnly {
+		parsed, err := config.ParsePath(path)
+		if err != nil {
+			continue
+		}
+		value, _ := parsed.Get(values)
+		if text, _ := value.(string); !utf8.ValidString(text) {
+			exact[path] = []byte(text)
+		}
+	}
+	return exact
+}
+
+// exactValues returns a revision's values as they were given to its templates.
+func exactValues(rel *release.Release) map[string]any {
+	i := slices.IndexFunc(rel.Chart.Files, func(f *chart.File) bool { return f != nil && f.Name == exactFile })
+	var exact map[string][]byte
+	if i < 0 || json.Unmarshal(rel.Chart.Files[i].Data, &exact) != nil {
+		return rel.Config
+	}
+	values := config.CloneValues(rel.Config)
+	for text, value := range exact {
+		if path, err := config.ParsePath(text); err == nil {
+			path.Set(values, string(value))
+		}
+	}
+	return values
 }

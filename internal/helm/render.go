@@ -12,7 +12,6 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
 
 	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/kube"
@@ -190,7 +189,7 @@ func (r *Renderer) assemble(ctx context.Context, out *Rendering, files map[strin
 
 func splitHooks(docs []Document) (objects, hooks []Document) {
 	for _, doc := range docs {
-		if IsHook(doc.Content) {
+		if doc.isHook() {
 			hooks = append(hooks, doc)
 		} else {
 			objects = append(objects, doc)
@@ -223,14 +222,19 @@ func sortByKind(docs []Document) {
 
 func (out *Rendering) addHooks(docs []Document) error {
 	sortByKind(docs)
+	parsed := map[[2]string]*Hook{}
 	for _, doc := range docs {
-		hooks, _, err := releaseutil.SortManifests(map[string]string{doc.Source: doc.Text}, nil, releaseutil.InstallOrder)
-		if err != nil {
-			return &TemplateError{Template: doc.Source, Problem: "it does not render a valid hook", Detail: err.Error()}
+		key := [2]string{doc.Source, doc.Text}
+		if inList := doc.top["items"] != nil; !inList || parsed[key] == nil {
+			hook, err := parseHook(doc)
+			if err != nil {
+				return err
+			}
+			if parsed[key] = hook; len(hook.Events()) > 0 {
+				out.hooks = append(out.hooks, hook.stored)
+			}
 		}
-		// Helm leaves out a hook whose event it does not know; the plan warns of it.
-		out.hooks = append(out.hooks, hooks...)
-		doc.Hook = true
+		doc.Hook = parsed[key]
 		out.Documents = append(out.Documents, doc)
 	}
 	return nil

@@ -19,6 +19,9 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage/driver"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
 // Status is the state of a revision.
@@ -53,6 +56,12 @@ type Head struct {
 	Summary *Summary
 
 	version string // the stored object's, which changes with every write
+}
+
+// ByPerson reports whether a revision is someone's own doing. One that they have given back with
+// `helmbot unlock`, or that helmbot left unfinished, is not.
+func (h Head) ByPerson() bool {
+	return h.Revision != 0 && !h.Own && (h.Status.Succeeded() || !h.Touched)
 }
 
 func headOf(meta metav1.ObjectMeta) Head {
@@ -100,6 +109,17 @@ func (h History) Present() History {
 	return h
 }
 
+// NeverSucceeded reports whether every revision since the release was first installed is unfinished.
+// It is false if earlier revisions may have been pruned.
+func (h History) NeverSucceeded() bool {
+	present := h.Present()
+	if len(present) == 0 {
+		return false
+	}
+	afterUninstall := len(present) < len(h)
+	return !present[0].Status.Succeeded() && (present[0].Revision == 1 || afterUninstall)
+}
+
 // Same reports whether no revision was added or changed between two readings of a history.
 func (h History) Same(other History) bool {
 	return slices.EqualFunc(h, other, func(a, b Head) bool { return a.version == b.version })
@@ -117,12 +137,12 @@ func (h History) Load(load func(Head) (*Revision, error)) ([]*Revision, error) {
 	return revisions, nil
 }
 
-// Revision is a stored revision, whole. Its values and documents hold real secrets.
+// Revision is a stored revision, whole.
 type Revision struct {
 	Head
 	Chart                       ChartInfo
 	FirstDeployed, LastDeployed time.Time
-	Values                      map[string]any
+	Values                      secret.Sealed[map[string]any]
 	// Record is nil if another tool made the revision.
 	Record *Record
 
@@ -139,7 +159,7 @@ func newRevision(head Head, rel *release.Release) (*Revision, error) {
 	}
 	meta := rel.Chart.Metadata
 	r := &Revision{
-		Head: head, Values: rel.Config, Record: record, release: rel,
+		Head: head, Values: secret.Seal(exactValues(rel)), Record: record, release: rel,
 		Chart:         ChartInfo{Name: meta.Name, Version: meta.Version, AppVersion: meta.AppVersion},
 		FirstDeployed: wholeSeconds(rel.Info.FirstDeployed.Time), LastDeployed: wholeSeconds(rel.Info.LastDeployed.Time),
 	}
@@ -152,20 +172,25 @@ func newRevision(head Head, rel *release.Release) (*Revision, error) {
 func wholeSeconds(t time.Time) time.Time { return t.UTC().Truncate(time.Second) }
 
 // Documents returns the revision's objects, then its hooks.
-func (r *Revision) Documents(p *Parser) ([]Document, error) {
+func (r *Revision) Documents(p *Parser) (secret.Sealed[[]Document], error) {
 	docs, err := p.Manifest("", r.release.Manifest)
 	for _, hook := range r.release.Hooks {
 		found, hookErr := p.Manifest(hook.Path, hook.Manifest)
 		err = cmp.Or(err, hookErr)
 		for _, doc := range found {
-			doc.Hook = true
+			doc.Hook = &Hook{stored: hook}
 			docs = append(docs, doc)
 		}
 	}
 	if err != nil { // it can quote the manifest
-		return nil, fmt.Errorf("the manifest of revision %d is %w", r.Revision, errCorrupt)
+		return secret.Sealed[[]Document]{}, result.Errorf(result.CodeError, "the manifest of revision %d is %v", r.Revision, errCorrupt)
 	}
-	return docs, nil
+	return secret.Seal(docs), nil
+}
+
+// Stamp tells the revision from every other of its release, also from one of the same number before an uninstall.
+func (r *Revision) Stamp() string {
+	return fmt.Sprint(r.Revision, r.release.Info.LastDeployed.UnixNano())
 }
 
 var errCorrupt = errors.New("not readable")
@@ -215,7 +240,7 @@ func customLabels(labels map[string]string) map[string]string {
 	return custom
 }
 
-// CheckSize returns an error that names the largest parts, if the revision would be too large to store.
+// CheckSize returns a public error that names the largest parts, if the revision would be too large to store.
 func (r *Rendering) CheckSize(record *Record) error {
 	sizes := map[string]int{"the rendered manifest": len(r.Manifest)}
 	total := 2*len(r.Manifest) + len(r.chart.Schema)
@@ -240,7 +265,7 @@ func (r *Rendering) CheckSize(record *Record) error {
 	if stored, err := encode(rel); err != nil || len(stored) <= maxStoredSize {
 		return err
 	}
-	return fmt.Errorf("the release record would be larger than the 1 MiB that Kubernetes stores; the largest parts are %s. "+
+	return result.Errorf(result.CodeTooLarge, "the release record would be larger than the 1 MiB that Kubernetes stores; the largest parts are %s. "+
 		"List the files that no template needs in .helmignore", largest(sizes, r.chart))
 }
 

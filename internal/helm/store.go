@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,10 +18,11 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/OWNER/helmbot/internal/kube"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
 // Store reads and writes a cluster's release records, in Helm's format. Unlike Helm's own storage it
-// lists metadata only, and loads no revision that is not needed. Its errors quote no secret.
+// lists metadata only, and loads no revision that is not needed. Its errors are public.
 type Store struct {
 	Cluster *kube.Cluster
 	// ConfigMaps selects Helm's configmap driver instead of its secret driver.
@@ -72,12 +72,12 @@ func (s *Store) Namespaces(ctx context.Context, owner Owner) ([]string, error) {
 
 func (s *Store) list(ctx context.Context, namespace string, options metav1.ListOptions) (History, error) {
 	var list *metav1.PartialObjectMetadataList
-	err := kube.Retry(ctx, func() (err error) {
+	err := kube.Retry(ctx, func(ctx context.Context) (err error) {
 		list, err = s.metadata(namespace).List(ctx, options)
 		return err
 	})
 	if err != nil {
-		return nil, &StoreError{"list the release records", err}
+		return nil, kube.Failure("list the release records", err)
 	}
 	var heads History
 	for _, item := range list.Items {
@@ -89,29 +89,12 @@ func (s *Store) list(ctx context.Context, namespace string, options metav1.ListO
 	return heads, nil
 }
 
-// StoreError is a request for release records that failed.
-type StoreError struct {
-	operation string
-	err       error
-}
-
-func (e *StoreError) Unwrap() error { return e.err }
-
-func (e *StoreError) Error() string {
-	refusal := kube.Explain(e.err)[0]
-	var answered apierrors.APIStatus
-	if errors.As(e.err, &answered) { // an admission controller could quote the record
-		return e.operation + ": " + refusal.Reason
-	}
-	return e.operation + ": " + refusal.Text()
-}
-
 // Load returns a whole revision.
 func (s *Store) Load(ctx context.Context, head Head) (*Revision, error) {
 	name := objectName(head.Name, head.Revision)
 	meta, data, err := s.get(ctx, head.Namespace, name)
 	if err != nil {
-		return nil, &StoreError{"read revision " + strconv.Itoa(head.Revision), err}
+		return nil, kube.Failure("read revision "+strconv.Itoa(head.Revision), err)
 	}
 	var revision *Revision
 	rel, err := decode(data)
@@ -120,14 +103,14 @@ func (s *Store) Load(ctx context.Context, head Head) (*Revision, error) {
 		revision, err = newRevision(headOf(meta), rel)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("revision %d, stored as %s: %w", head.Revision, name, err)
+		return nil, result.Errorf(result.CodeError, "revision %d, stored as %s: %v", head.Revision, name, err)
 	}
 	return revision, nil
 }
 
 func (s *Store) get(ctx context.Context, namespace, name string) (meta metav1.ObjectMeta, data []byte, err error) {
 	core := s.Cluster.Typed.CoreV1()
-	err = kube.Retry(ctx, func() error {
+	err = kube.Retry(ctx, func(ctx context.Context) error {
 		if s.ConfigMaps {
 			object, err := core.ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
 			if err == nil {
@@ -151,14 +134,14 @@ func (s *Store) save(ctx context.Context, rel *release.Release, record *Record, 
 		return Head{}, err
 	}
 	meta := storedMeta(rel, record, create)
-	err = kube.Retry(ctx, func() error { return s.put(ctx, &meta, data, create) })
+	err = kube.Retry(ctx, func(ctx context.Context) error { return s.put(ctx, &meta, data, create) })
 	if apierrors.IsAlreadyExists(err) { // perhaps by an attempt whose answer was lost
 		if found, stored, getErr := s.get(ctx, meta.Namespace, meta.Name); getErr == nil && bytes.Equal(stored, data) {
 			meta, err = found, nil
 		}
 	}
 	if err != nil {
-		return Head{}, &StoreError{fmt.Sprintf("record revision %d as %s", rel.Version, rel.Info.Status), err}
+		return Head{}, kube.Failure(fmt.Sprintf("record revision %d as %s", rel.Version, rel.Info.Status), err)
 	}
 	return headOf(meta), nil
 }
@@ -214,11 +197,11 @@ func write[T metav1.Object](ctx context.Context, client writer[T], object T, cre
 }
 
 func (s *Store) remove(ctx context.Context, head Head) error {
-	err := kube.Retry(ctx, func() error {
+	err := kube.Retry(ctx, func(ctx context.Context) error {
 		return s.metadata(head.Namespace).Delete(ctx, objectName(head.Name, head.Revision), metav1.DeleteOptions{})
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return &StoreError{"delete the record of revision " + strconv.Itoa(head.Revision), err}
+		return kube.Failure("delete the record of revision "+strconv.Itoa(head.Revision), err)
 	}
 	return nil
 }
@@ -226,12 +209,9 @@ func (s *Store) remove(ctx context.Context, head Head) error {
 // Unhold takes a pull request's hold off a revision.
 func (s *Store) Unhold(ctx context.Context, head Head) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:null}}}`, labelHold)
-	err := kube.Retry(ctx, func() error {
+	err := kube.Retry(ctx, func(ctx context.Context) error {
 		_, err := s.metadata(head.Namespace).Patch(ctx, objectName(head.Name, head.Revision), types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	})
-	if err != nil {
-		return &StoreError{"release the hold", err}
-	}
-	return nil
+	return kube.Failure("release the hold", err)
 }

@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,7 +19,9 @@ type Resource struct {
 	schema.GroupVersionKind
 	Plural     string
 	Namespaced bool
-	// Planned is set where a CRD that is yet to be applied adds or changes the kind.
+	// HasStatus is set if status is a subresource, which a write to the object does not change.
+	HasStatus bool
+	// Planned is set if the cluster does not serve the resource yet, and a CRD that is to be applied defines it.
 	Planned bool
 }
 
@@ -57,7 +58,7 @@ func (c *Cluster) discover(ctx context.Context) (*Catalog, error) {
 		return nil
 	})
 	if err := group.Wait(); err != nil {
-		return nil, fmt.Errorf("discover the cluster's APIs: %w", err)
+		return nil, err
 	}
 	return catalog, nil
 }
@@ -69,11 +70,17 @@ func (c *Catalog) fill(groups []*metav1.APIGroup, lists []*metav1.APIResourceLis
 		}
 	}
 	for _, list := range lists {
+		withStatus := map[string]bool{}
+		for _, r := range list.APIResources {
+			if plural, ok := strings.CutSuffix(r.Name, "/status"); ok {
+				withStatus[plural] = true
+			}
+		}
 		for _, r := range list.APIResources {
 			c.APIVersions = append(c.APIVersions, list.GroupVersion+"/"+r.Kind)
 			if !strings.Contains(r.Name, "/") {
 				kind := schema.FromAPIVersionAndKind(list.GroupVersion, r.Kind)
-				c.resources[kind] = Resource{GroupVersionKind: kind, Plural: r.Name, Namespaced: r.Namespaced}
+				c.resources[kind] = Resource{GroupVersionKind: kind, Plural: r.Name, Namespaced: r.Namespaced, HasStatus: withStatus[r.Name]}
 			}
 		}
 	}
@@ -99,6 +106,19 @@ func (c *Catalog) Versions(kind schema.GroupKind) []Resource {
 	return found
 }
 
+// Served returns a resource under which the cluster serves r's kind today: r itself, if it can be.
+func (c *Catalog) Served(r Resource) (Resource, bool) {
+	if found, ok := c.resources[r.GroupVersionKind]; ok && !found.Planned {
+		return found, true
+	}
+	for _, other := range c.Versions(r.GroupKind()) {
+		if !other.Planned {
+			return other, true
+		}
+	}
+	return r, false
+}
+
 // Down reports whether an API version is registered but did not answer.
 func (c *Catalog) Down(v schema.GroupVersion) bool { return c.down[v] != nil }
 
@@ -110,7 +130,8 @@ func (c *Catalog) With(crds []Object) *Catalog {
 	out := &Catalog{Version: c.Version, APIVersions: slices.Clone(c.APIVersions), resources: maps.Clone(c.resources), down: c.down}
 	for _, crd := range crds {
 		for _, r := range Defines(crd) {
-			r.Planned = true
+			served, ok := c.resources[r.GroupVersionKind]
+			r.Planned = !ok || served.Planned
 			out.resources[r.GroupVersionKind] = r
 			apiVersion := r.GroupVersion().String()
 			out.APIVersions = append(out.APIVersions, apiVersion, apiVersion+"/"+r.Kind)
@@ -137,10 +158,16 @@ func Defines(crd Object) []Resource {
 				},
 				Plural:     Text(crd.Content, "spec", "names", "plural"),
 				Namespaced: Text(crd.Content, "spec", "scope") == "Namespaced",
+				HasStatus:  Map(v, "subresources", "status") != nil,
 			})
 		}
 	}
 	return found
+}
+
+// DefinesKind reports whether a CRD defines an object's kind.
+func DefinesKind(crd map[string]any, id ID) bool {
+	return Text(crd, "spec", "group") == id.Group && Text(crd, "spec", "names", "kind") == id.Kind
 }
 
 // Has reports whether an API version is served.

@@ -6,6 +6,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/memo"
 )
 
 // Cluster is a connection to one cluster. It is safe for concurrent use.
@@ -27,6 +29,9 @@ type Cluster struct {
 
 	raw    *rest.RESTClient
 	leases coordinationclient.LeasesGetter
+	slots  *slots
+	// permissions has the answers to what the credentials may do, which many releases ask alike.
+	permissions memo.Map[permission, bool]
 
 	mu      sync.Mutex
 	catalog *Catalog
@@ -45,8 +50,8 @@ func Connect(kubeconfig string, settings config.Cluster) (*Cluster, error) {
 	if settings.QPS > 0 {
 		cfg.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(settings.QPS, max(settings.Burst, 1))
 	}
-	cfg.Wrap(newTransport)
-	c := &Cluster{}
+	c := &Cluster{slots: newSlots()}
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &transport{next: next, slots: c.slots} })
 	shared, err := rest.HTTPClientFor(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("load the kubeconfig's credentials: %w", err)
@@ -77,19 +82,22 @@ func apiRoot(version schema.GroupVersion) string {
 	return "/apis"
 }
 
-// Catalog returns what the cluster serves. It asks once, and again after Rediscover.
+// Catalog returns what the cluster serves. It asks once, and again after Rediscover. Its errors are public.
 func (c *Cluster) Catalog(ctx context.Context) (*Catalog, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.catalog != nil {
 		return c.catalog, nil
 	}
-	err := Retry(ctx, func() (err error) {
+	err := Retry(ctx, func(ctx context.Context) (err error) {
 		c.catalog, err = c.discover(ctx)
 		return err
 	})
-	return c.catalog, err
+	return c.catalog, Failure("discover the cluster's APIs", err)
 }
+
+// Throttled returns how many requests the API server has turned away as too many.
+func (c *Cluster) Throttled() int { return int(c.slots.rejections.Load()) }
 
 // Rediscover forgets the catalog. Call it when a CRD has changed.
 func (c *Cluster) Rediscover() {

@@ -18,7 +18,7 @@ const (
 	leaseDuration = 20 * time.Second
 	renewEvery    = 3 * time.Second
 	// writeWindow is how long after a renewal the holder may write. The rest of leaseDuration
-	// allows for clocks that differ and for requests in flight.
+	// allows for requests in flight.
 	writeWindow = 12 * time.Second
 	// shutdownGrace is how long an interrupted run may go on recording its state. GitHub kills a
 	// cancelled job after ten seconds.
@@ -26,8 +26,11 @@ const (
 	pollEvery     = 200 * time.Millisecond
 )
 
-// ErrLeaseLost is why a run stops writing when it cannot renew a lease.
+// ErrLeaseLost is why a run stops writing when another has taken its lease.
 var ErrLeaseLost = errors.New("this run lost its lease on the release and stopped writing")
+
+// errLeaseLapsed holds a write back while the lease cannot be renewed. It passes if no other run takes the lease meanwhile.
+var errLeaseLapsed = errors.New("the release's lease could not be renewed")
 
 // LeaseName returns the name of a release's Lease, which is in the release's namespace.
 func LeaseName(release string) string { return "helmbot." + release }
@@ -46,12 +49,12 @@ type Lease struct {
 	stopped chan struct{}
 }
 
-// LeaseHolder returns the run that holds a live lease on a release, or "".
+// LeaseHolder returns the run that holds a release's lease, or "". The run may have died.
 func (c *Cluster) LeaseHolder(ctx context.Context, namespace, release string) (holder string, err error) {
-	err = Retry(ctx, func() error {
+	err = Retry(ctx, func(ctx context.Context) error {
 		lease, err := c.leases.Leases(namespace).Get(ctx, LeaseName(release), metav1.GetOptions{})
 		if err == nil {
-			holder = liveHolder(lease)
+			holder = holderOf(lease)
 		} else if apierrors.IsNotFound(err) {
 			return nil
 		}
@@ -60,16 +63,25 @@ func (c *Cluster) LeaseHolder(ctx context.Context, namespace, release string) (h
 	return holder, err
 }
 
-func liveHolder(lease *coordinationv1.Lease) string {
-	spec := lease.Spec
-	if spec.HolderIdentity == nil || spec.RenewTime == nil || time.Since(spec.RenewTime.Time) > leaseDuration {
+func holderOf(lease *coordinationv1.Lease) string {
+	if lease.Spec.HolderIdentity == nil {
 		return ""
 	}
-	return *spec.HolderIdentity
+	return *lease.Spec.HolderIdentity
+}
+
+func durationOf(lease *coordinationv1.Lease) time.Duration {
+	if seconds := lease.Spec.LeaseDurationSeconds; seconds != nil {
+		return time.Duration(*seconds) * time.Second
+	}
+	return leaseDuration
 }
 
 // Lock takes a release's lease, waiting for as long as another run renews it. It calls waiting once
-// for each holder that it waits for. The caller must call Release.
+// for each holder that it waits for. The caller must call Release. Its errors are public.
+//
+// A lease counts as dead when this process has seen it stand still for its whole duration. The times
+// in it are another machine's, and are never read.
 func (c *Cluster) Lock(ctx context.Context, namespace, release, run string, waiting func(holder string)) (*Lease, error) {
 	l := &Lease{client: c.leases.Leases(namespace), stopped: make(chan struct{})}
 	identity := fmt.Sprintf("%s #%s", run, rand.String(6))
@@ -77,30 +89,29 @@ func (c *Cluster) Lock(ctx context.Context, namespace, release, run string, wait
 	var seenAt time.Time
 	for {
 		var other *coordinationv1.Lease
-		err := Retry(ctx, func() (err error) {
-			// A lease that has not changed for its whole duration is dead, whatever its holder's clock said.
+		err := Retry(ctx, func(ctx context.Context) (err error) {
 			stale := ""
-			if seen != nil && time.Since(seenAt) > leaseDuration {
+			if seen != nil && time.Since(seenAt) > durationOf(seen) {
 				stale = seen.ResourceVersion
 			}
 			other, err = l.acquire(withPermit(ctx, always), LeaseName(release), identity, stale)
 			return err
 		})
-		switch {
-		case apierrors.IsConflict(err):
-		case err != nil:
-			return nil, err
-		case l.object != nil:
+		if l.object != nil {
 			l.start(ctx)
 			return l, nil
-		case other != nil && (seen == nil || seen.ResourceVersion != other.ResourceVersion):
-			if seen == nil || *seen.Spec.HolderIdentity != *other.Spec.HolderIdentity {
-				waiting(*other.Spec.HolderIdentity)
+		}
+		if other != nil && (seen == nil || seen.ResourceVersion != other.ResourceVersion) {
+			if seen == nil || holderOf(seen) != holderOf(other) {
+				waiting(holderOf(other))
 			}
 			seen, seenAt = other, time.Now()
 		}
-		if err := Sleep(ctx, pollEvery); err != nil {
-			return nil, err
+		if err == nil {
+			err = Sleep(ctx, pollEvery)
+		}
+		if err != nil {
+			return nil, Failure("take the release's lease", err)
 		}
 	}
 }
@@ -123,7 +134,7 @@ func (l *Lease) acquire(ctx context.Context, name, identity, staleVersion string
 		} else if err != nil {
 			return nil, err
 		}
-		if holder := liveHolder(other); holder != "" && holder != identity && other.ResourceVersion != staleVersion {
+		if holder := holderOf(other); holder != "" && holder != identity && other.ResourceVersion != staleVersion {
 			return other, nil
 		}
 		wanted.ResourceVersion, wanted.UID = other.ResourceVersion, other.UID
@@ -156,21 +167,23 @@ func (l *Lease) start(run context.Context) {
 	}()
 }
 
-// valid is asked before each write, so that a process that was frozen does not write on waking.
+// valid is asked before each write, so that a process that was frozen or cut off does not write
+// before it knows that the lease is still its own.
 func (l *Lease) valid() error {
 	if time.Since(*l.renewed.Load()) > writeWindow {
-		l.end(ErrLeaseLost)
-		return ErrLeaseLost
+		return errLeaseLapsed
 	}
 	return nil
 }
 
+// renew returns an error only if the lease is no longer this run's. After an outage of any length it
+// still is, unless another run has taken it: the update is refused if the lease has changed.
 func (l *Lease) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(withPermit(context.WithValue(ctx, urgentKey{}, true), l.valid), renewEvery)
+	ctx, cancel := context.WithTimeout(withPermit(context.WithValue(ctx, urgentKey{}, true), always), renewEvery)
 	defer cancel()
 	now := time.Now()
 	lease, err := l.client.Get(ctx, l.object.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && liveHolder(lease) != *l.object.Spec.HolderIdentity {
+	if apierrors.IsNotFound(err) || (err == nil && holderOf(lease) != holderOf(l.object)) {
 		return ErrLeaseLost
 	}
 	if err == nil {
@@ -179,7 +192,7 @@ func (l *Lease) renew(ctx context.Context) error {
 			l.renewed.Store(&now)
 		}
 	}
-	return l.valid()
+	return nil
 }
 
 // Release ends the lease's contexts and deletes it. If that fails, the lease expires by itself.
@@ -192,7 +205,7 @@ func (l *Lease) Release() {
 	}
 	ctx, cancel := context.WithTimeout(withPermit(context.WithoutCancel(l.Cleanup), l.valid), 2*time.Second)
 	defer cancel()
-	_ = Retry(ctx, func() error {
+	_ = Retry(ctx, func(ctx context.Context) error {
 		err := l.client.Delete(ctx, l.object.Name, *metav1.NewPreconditionDeleteOptions(string(l.object.UID)))
 		if apierrors.IsConflict(err) {
 			return nil // another run's lease by now

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // ID identifies an object whatever its API version.
@@ -16,6 +17,12 @@ type ID struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
+}
+
+// IDOf returns an object's id as it names itself.
+func IDOf(content map[string]any) ID {
+	kind := schema.FromAPIVersionAndKind(Text(content, "apiVersion"), Text(content, "kind"))
+	return ID{Group: kind.Group, Kind: kind.Kind, Namespace: Text(content, "metadata", "namespace"), Name: Text(content, "metadata", "name")}
 }
 
 // String returns "Kind/name".
@@ -44,9 +51,6 @@ type Object struct {
 
 // Served reports whether the cluster serves the object's kind and version, or is planned to.
 func (o Object) Served() bool { return o.Resource.Plural != "" }
-
-// Annotation returns one of the object's annotations.
-func (o Object) Annotation(key string) string { return Text(o.Content, "metadata", "annotations", key) }
 
 // Text returns a string field, or "" if there is none.
 func Text(content map[string]any, path ...string) string {
@@ -129,32 +133,56 @@ func Normalize(content map[string]any) map[string]any {
 	return With(With(content, nil, "stringData"), data, "data")
 }
 
-// Editors returns the field managers, other than Helm, that have set a field with this key in a live object.
-func Editors(live map[string]any, key string) []string {
-	var has func(fields any) bool
-	has = func(fields any) bool {
-		set, _ := fields.(map[string]any)
-		_, found := set["f:"+key]
-		return found || slices.ContainsFunc(slices.Collect(maps.Values(set)), has)
-	}
-	var editors []string
-	entries, _ := Map(live, "metadata")["managedFields"].([]any)
-	for _, item := range entries {
-		entry, _ := item.(map[string]any)
-		if manager := Text(entry, "manager"); manager != FieldManager && entry["subresource"] != "status" && has(entry["fieldsV1"]) {
-			editors = append(editors, manager)
-		}
-	}
-	return editors
+// BuiltIn reports whether the kind is one of Kubernetes' own, and so no custom resource.
+func (id ID) BuiltIn() bool {
+	return scheme.Scheme.IsGroupRegistered(id.Group) || id.IsCRD() || id.Group == "apiregistration.k8s.io"
 }
 
-// WithoutBookkeeping returns a live object less its status and the fields that change on every write.
-func WithoutBookkeeping(live map[string]any) map[string]any {
-	out := With(live, nil, "status")
-	meta := maps.Clone(Map(live, "metadata"))
-	for _, key := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"} {
+// IsApp reports whether the object is of one of the given kinds in the apps group.
+func (id ID) IsApp(kinds ...string) bool {
+	return id.Group == "apps" && slices.Contains(kinds, id.Kind)
+}
+
+// IsJob reports whether the object is a Job.
+func (id ID) IsJob() bool { return id.Group == "batch" && id.Kind == "Job" }
+
+// RunsToCompletion reports whether the object is a Job or a Pod, the hooks that Helm waits for.
+func (id ID) RunsToCompletion() bool { return id.IsJob() || id.Is("Pod") }
+
+// NamespaceID returns the id of a namespace.
+func NamespaceID(name string) ID { return ID{Kind: "Namespace", Name: name} }
+
+// Number returns an integer field, or zero if there is none.
+func Number(content map[string]any, path ...string) int64 {
+	v, _, _ := unstructured.NestedFieldNoCopy(content, path...)
+	n, _ := v.(int64)
+	return n
+}
+
+// Maps returns the items of a list field. An item that is no map is nil.
+func Maps(content map[string]any, path ...string) []map[string]any {
+	v, _, _ := unstructured.NestedFieldNoCopy(content, path...)
+	list, _ := v.([]any)
+	items := make([]map[string]any, len(list))
+	for i, item := range list {
+		items[i], _ = item.(map[string]any)
+	}
+	return items
+}
+
+// Settable returns the part of an object that a write sets: all but the status, where that is a
+// subresource, and the metadata that the API server keeps for itself.
+func (r Resource) Settable(object map[string]any) map[string]any {
+	if object == nil {
+		return nil
+	}
+	meta := maps.Clone(Map(object, "metadata"))
+	for _, key := range []string{"managedFields", "resourceVersion", "generation", "uid", "creationTimestamp", "selfLink"} {
 		delete(meta, key)
 	}
-	out["metadata"] = With(meta, nil, "annotations", "deprecated.daemonset.template.generation")
+	out := With(object, With(meta, nil, "annotations", "deprecated.daemonset.template.generation"), "metadata")
+	if r.HasStatus {
+		delete(out, "status")
+	}
 	return out
 }

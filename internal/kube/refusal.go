@@ -4,113 +4,182 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/secret"
 )
 
-var errMalformed = errors.New("the object is malformed")
+// Cause is what in the cluster, other than the object itself, stands in a request's way.
+type Cause int
 
-// Codes of refusals.
+// The causes that another write can remove.
 const (
-	CodeImmutable    = "immutable"
-	CodeInvalid      = "invalid"
-	CodeUnknownField = "unknown-field"
-	CodeAdmission    = "admission"
-	CodeForbidden    = "forbidden"
-	CodeNotFound     = "not-found"
-	CodeExists       = "exists"
-	CodeCluster      = "cluster"
-	CodeWarning      = "api-warning"
-	CodeDeprecated   = "deprecated"
+	TheObject     Cause = iota
+	Missing             // an object that this one needs
+	Quota               // a ResourceQuota
+	Limit               // a LimitRange
+	PodSecurity         // the labels of the namespace
+	Policy              // a ValidatingAdmissionPolicy
+	WebhookDenies       // an admission webhook that answered
+	WebhookDown         // one that did not
+	PortTaken           // a Service that has the node port
+	NoExpansion         // a StorageClass that does not let claims grow
 )
 
 // Refusal is one reason that a request failed or drew a warning.
 type Refusal struct {
 	Code  string
 	Field string
-	// Reason is made of fixed words and the names of policies and permissions. It is safe to publish.
+	Cause Cause
+	// Reason is made of fixed words and the names of policies and permissions. It is public.
 	Reason string
 	// Detail is the server's own text, which can quote the request and the live object.
-	Detail string
+	Detail secret.Sealed[string]
+}
+
+// Same reports whether the server gave the same refusal twice.
+func (r Refusal) Same(other Refusal) bool {
+	return r.Code == other.Code && r.Field == other.Field && r.Reason == other.Reason && r.Detail.Reveal() == other.Detail.Reveal()
+}
+
+// Mentions reports whether the server's text has a name as a word of its own, in any case.
+func (r Refusal) Mentions(name string) bool {
+	return name != "" && slices.ContainsFunc(wordText.FindAllString(r.Detail.Reveal(), -1), func(word string) bool {
+		return strings.EqualFold(strings.TrimRight(word, ".:"), name)
+	})
+}
+
+// MentionsResourceOf reports whether the server's text has the name of a kind's resource, such as
+// "namespaces" or "roles.rbac.authorization.k8s.io".
+func (r Refusal) MentionsResourceOf(kind string) bool {
+	plural, singular := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind})
+	return slices.ContainsFunc(wordText.FindAllString(r.Detail.Reveal(), -1), func(word string) bool {
+		resource, _, _ := strings.Cut(word, ".")
+		return resource == plural.Resource || resource == singular.Resource
+	})
+}
+
+// Warning reports whether the request succeeded all the same, and did all that it asked.
+func (r Refusal) Warning() bool {
+	return r.Code == result.CodeAPIWarning || r.Code == result.CodeDeprecated
 }
 
 var (
+	wordText       = regexp.MustCompile(`[\w.:-]+`)
 	permissionText = regexp.MustCompile(`cannot \w+ resource "[\w./-]+" in API group "[\w.-]*"(?: in the namespace "[\w.-]+"| at the cluster scope)`)
-	admissionText  = regexp.MustCompile(`admission webhook "[\w.-]+"|ValidatingAdmissionPolicy '[\w.-]+'|exceeded quota: [\w.-]+|failed quota: [\w.-]+|violates PodSecurity "[\w.:]+"`)
 	webhookText    = regexp.MustCompile(`failed calling webhook "[\w.-]+"`)
+	missingText    = regexp.MustCompile(`"[^"]+" not found|no \w+ with name \S+ was found`)
 	immutableText  = regexp.MustCompile(`is immutable|may not change once set|updates to statefulset spec|pod updates may not change|cannot change roleRef`)
 	wrongTypeText  = regexp.MustCompile(`cannot unmarshal (\w+)(?: \S+)? into Go struct field \w*\.(\S+) of type (\S+)$`)
 	unknownText    = regexp.MustCompile(`^unknown field "(.*)"$`)
 	quotedValue    = regexp.MustCompile(`(?s)^(Invalid value): (?:".{120,}?[^\\]"|[\w.&]*[{\[].{120,}?[}\]]): `)
 )
 
-// Explain turns a failed request's error into refusals.
+// denials are how admission controllers name themselves. The matches are public.
+var denials = []struct {
+	cause Cause
+	text  *regexp.Regexp
+}{
+	{WebhookDenies, regexp.MustCompile(`admission webhook "[\w.-]+"`)},
+	{Policy, regexp.MustCompile(`ValidatingAdmissionPolicy '[\w.-]+'`)},
+	{Quota, regexp.MustCompile(`(?:exceeded|failed|status unknown for) quota: [\w.-]+`)},
+	{PodSecurity, regexp.MustCompile(`violates PodSecurity "[\w.:]+"`)},
+	{Limit, regexp.MustCompile(`(?:maximum|minimum) [\w./-]+ usage per \w+|max limit to request ratio per \w+`)},
+	{NoExpansion, regexp.MustCompile(`only dynamically provisioned pvc can be resized`)},
+}
+
+func denialIn(text string) (Cause, string) {
+	for _, denial := range denials {
+		if name := denial.text.FindString(text); name != "" {
+			return denial.cause, "denied: " + name
+		}
+	}
+	return TheObject, ""
+}
+
+// Explain turns a failed request's error into refusals, of which there is at least one.
 func Explain(err error) []Refusal {
 	var api apierrors.APIStatus
 	if !errors.As(err, &api) {
-		return []Refusal{explainLocal(err)}
+		return []Refusal{{Code: result.CodeCluster, Reason: explainLocal(err)}}
 	}
 	status := api.Status()
-	r := Refusal{Code: CodeInvalid, Reason: "the API server refused it", Detail: status.Message}
-	switch text := status.Message; {
-	case admissionText.MatchString(text):
-		r.Code, r.Reason = CodeAdmission, "denied: "+admissionText.FindString(text)
+	text := status.Message
+	r := Refusal{Code: result.CodeInvalid, Reason: "the API server refused it", Detail: secret.Seal(text)}
+	if missingText.MatchString(text) {
+		r.Cause = Missing
+	}
+	switch cause, denial := denialIn(text); {
+	case denial != "":
+		r.Code, r.Cause, r.Reason = result.CodeAdmission, cause, denial
 	case status.Code == http.StatusForbidden && permissionText.MatchString(text):
-		return []Refusal{{Code: CodeForbidden, Reason: "missing permission: these credentials " + permissionText.FindString(text)}}
+		r = Refusal{Code: result.CodeForbidden, Reason: "missing permission: these credentials " + permissionText.FindString(text)}
 	case status.Code == http.StatusUnauthorized:
-		return []Refusal{{Code: CodeCluster, Reason: "the cluster rejected the credentials; they may have expired"}}
+		r = Refusal{Code: result.CodeCluster, Reason: "the cluster rejected the credentials; they may have expired"}
 	case status.Reason == metav1.StatusReasonInvalid && status.Details != nil && len(status.Details.Causes) > 0:
 		return explainCauses(status.Details.Causes)
 	case status.Code == http.StatusBadRequest:
 		r = explainDecoding(r)
 	case status.Code == http.StatusForbidden:
-		r.Code, r.Reason = CodeAdmission, "the API server forbids it"
+		r.Code, r.Reason = result.CodeAdmission, "the API server forbids it"
 	case status.Code == http.StatusNotFound:
-		r.Code, r.Reason = CodeNotFound, "something that it needs was not found"
+		r.Code, r.Reason = result.CodeNotFound, "something that it needs was not found"
 	case status.Reason == metav1.StatusReasonAlreadyExists:
-		return []Refusal{{Code: CodeExists, Reason: "it already exists"}}
+		r = Refusal{Code: result.CodeExists, Reason: "it already exists"}
 	case webhookText.MatchString(text):
-		r.Code, r.Reason = CodeCluster, webhookText.FindString(text)
+		r.Code, r.Cause, r.Reason = result.CodeCluster, WebhookDown, webhookText.FindString(text)
 	case Transient(err):
-		r.Code, r.Reason = CodeCluster, "the API server answered "+http.StatusText(int(status.Code))
+		r.Code, r.Reason = result.CodeCluster, "the API server answered "+http.StatusText(int(status.Code))
 	}
 	return []Refusal{r}
 }
 
-func explainLocal(err error) Refusal {
+// explainLocal describes a request that the server never answered.
+func explainLocal(err error) string {
 	switch {
-	case errors.Is(err, errMalformed):
-		return Refusal{Code: CodeInvalid, Reason: "a field has the wrong type, or a list item lacks its key", Detail: err.Error()}
 	case errors.Is(err, ErrLeaseLost):
-		return Refusal{Code: CodeCluster, Reason: ErrLeaseLost.Error()}
+		return ErrLeaseLost.Error()
+	case errors.Is(err, errLeaseLapsed):
+		return errLeaseLapsed.Error()
 	case errors.Is(err, context.Canceled):
-		return Refusal{Code: CodeCluster, Reason: "the run was interrupted"}
+		return "the run was interrupted"
 	case errors.Is(err, context.DeadlineExceeded):
-		return Refusal{Code: CodeCluster, Reason: "the cluster did not answer in time"}
+		return "the cluster did not answer in time"
 	}
-	return Refusal{Code: CodeCluster, Reason: "the cluster could not be reached", Detail: "the cluster could not be reached: " + err.Error()}
+	if network, ok := errors.AsType[*url.Error](err); ok { // its own text has the URL, and so an object's name
+		return "the cluster could not be reached: " + network.Err.Error()
+	}
+	return "the request could not be made, or its answer not be read"
 }
 
 func explainCauses(causes []metav1.StatusCause) []Refusal {
 	var refusals []Refusal
 	for _, cause := range causes {
-		r := Refusal{Code: CodeInvalid, Field: cause.Field, Reason: causeReason(cause.Type), Detail: quotedValue.ReplaceAllString(cause.Message, "$1: ")}
+		r := Refusal{Code: result.CodeInvalid, Field: cause.Field, Reason: causeReason(cause.Type)}
+		r.Detail = secret.Seal(quotedValue.ReplaceAllString(cause.Message, "$1: "))
 		switch {
 		case cause.Field == "patch": // the value quoted is the whole object
 			r.Field = ""
 			r = explainDecoding(r)
-			r.Detail = ""
+			r.Detail = secret.Seal("")
 		case immutableText.MatchString(cause.Message):
-			r.Code, r.Reason, r.Detail = CodeImmutable, "field is immutable: undo the change, or delete the object so that it is created anew", ""
+			r = Refusal{Code: result.CodeImmutable, Field: cause.Field, Reason: "field is immutable"}
+		case strings.Contains(cause.Message, "provided port is already allocated"):
+			r.Cause, r.Reason = PortTaken, "the port is already allocated"
 		}
 		refusals = append(refusals, r)
 	}
 	slices.SortStableFunc(refusals, func(a, b Refusal) int { return strings.Compare(a.Field, b.Field) })
-	return slices.Compact(refusals)
+	return slices.CompactFunc(refusals, Refusal.Same)
 }
 
 func causeReason(t metav1.CauseType) string {
@@ -133,34 +202,33 @@ func causeReason(t metav1.CauseType) string {
 }
 
 func explainDecoding(r Refusal) Refusal {
-	if m := wrongTypeText.FindStringSubmatch(r.Detail); m != nil {
-		r.Field, r.Reason, r.Detail = m[2], "wrong type: got "+m[1]+", want "+m[3], ""
-	} else if strings.Contains(r.Detail, "illegal base64 data") {
-		r.Reason, r.Detail = "a value is not valid base64", ""
-	} else if strings.Contains(r.Detail, "quantities must match") {
-		r.Reason, r.Detail = "a value is not a valid quantity", ""
+	text := r.Detail.Reveal()
+	switch m := wrongTypeText.FindStringSubmatch(text); {
+	case m != nil:
+		return Refusal{Code: r.Code, Field: m[2], Reason: "wrong type: got " + m[1] + ", want " + m[3]}
+	case strings.Contains(text, "illegal base64 data"):
+		return Refusal{Code: r.Code, Reason: "a value is not valid base64"}
+	case strings.Contains(text, "quantities must match"):
+		return Refusal{Code: r.Code, Reason: "a value is not a valid quantity"}
 	}
 	return r
 }
 
-// ExplainWarning turns a warning header into a refusal.
-func ExplainWarning(text string) Refusal {
+func explainWarning(text string) Refusal {
 	if m := unknownText.FindStringSubmatch(text); m != nil {
-		return Refusal{Code: CodeUnknownField, Field: m[1], Reason: "unknown field: it is misspelled or at the wrong level"}
+		return Refusal{Code: result.CodeUnknownField, Field: m[1], Reason: "unknown field: it is misspelled or at the wrong level"}
 	}
 	if strings.Contains(text, "deprecated") {
-		return Refusal{Code: CodeDeprecated, Reason: "it uses something deprecated", Detail: text}
+		return Refusal{Code: result.CodeDeprecated, Reason: "it uses something deprecated", Detail: secret.Seal(text)}
 	}
-	return Refusal{Code: CodeWarning, Reason: "the API server gave a warning", Detail: text}
+	return Refusal{Code: result.CodeAPIWarning, Reason: "the API server gave a warning", Detail: secret.Seal(text)}
 }
 
-// Text returns the server's text where there is one.
-func (r Refusal) Text() string {
-	if r.Detail != "" {
-		return r.Detail
+// Failure returns a public error for a failed request, without the server's text. It is nil if err is.
+func Failure(operation string, err error) error {
+	if findings, public := errors.AsType[result.Findings](err); public || err == nil {
+		return findings.Err()
 	}
-	return r.Reason
+	r := Explain(err)[0]
+	return result.Errorf(r.Code, "%s: %s", operation, r.Reason)
 }
-
-// Describe explains an error from a request that carried no secret.
-func Describe(err error) string { return Explain(err)[0].Text() }

@@ -4,21 +4,15 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
+	"sync/atomic"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 )
-
-// maxInFlight bounds the requests that wait on one cluster, so that latency overlaps without
-// overflowing the API server's priority-and-fairness queues.
-const maxInFlight = 64
 
 var errDryRunDelete = errors.New("a dry run must not delete")
 
-// permit makes the writes of a context real. It returns an error once they must stop.
+// permit makes the writes of a context real. It returns an error while they must not be sent.
 type permit func() error
 
 type permitKey struct{}
@@ -32,26 +26,30 @@ func always() error { return nil }
 // DryRun returns a context whose writes are dry runs, even if those of ctx are real.
 func DryRun(ctx context.Context) context.Context { return withPermit(ctx, nil) }
 
-type transport struct {
-	next  http.RoundTripper
-	slots chan struct{}
+// IsDryRun reports whether the writes of a context are dry runs.
+func IsDryRun(ctx context.Context) bool {
+	allowed, _ := ctx.Value(permitKey{}).(permit)
+	return allowed == nil
 }
 
-func newTransport(next http.RoundTripper) http.RoundTripper {
-	return &transport{next: next, slots: make(chan struct{}, maxInFlight)}
+// urgentKey marks a request that must not queue: a lease is renewed however busy the connection is.
+type urgentKey struct{}
+
+// transport is what every request to a cluster passes. It turns each write into a dry run unless the
+// request's context has a permit.
+type transport struct {
+	next  http.RoundTripper
+	slots *slots
 }
 
 func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	// A lease must be renewed however busy the connection is.
+func (t *transport) RoundTrip(req *http.Request) (answer *http.Response, err error) {
 	if req.Context().Value(urgentKey{}) == nil {
-		select {
-		case t.slots <- struct{}{}:
-			defer func() { <-t.slots }()
-		case <-req.Context().Done():
-			return nil, context.Cause(req.Context())
+		if err := t.slots.take(req.Context()); err != nil {
+			return nil, err
 		}
+		defer func() { t.slots.give(answer != nil && answer.StatusCode == http.StatusTooManyRequests) }()
 	}
 	if req.Method == http.MethodGet {
 		return t.next.RoundTrip(req)
@@ -73,39 +71,45 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(req)
 }
 
-type urgentKey struct{}
+const (
+	// maxInFlight bounds the requests that wait on one cluster, so that latency overlaps without
+	// overflowing the API server's priority-and-fairness queues.
+	maxInFlight = 64
+	minInFlight = 2
+	// slowDownFor is how long a rejected request's slot stays unused.
+	slowDownFor = 15 * time.Second
+)
 
-// Retry calls try again, for about a second and a half, while it fails for a reason that may pass.
-// A write that seemed to fail may have happened, so try must be safe to repeat.
-func Retry(ctx context.Context, try func() error) error {
-	for pause := 50 * time.Millisecond; ; pause *= 2 {
-		err := try()
-		if err == nil || pause > time.Second || !Transient(err) || Sleep(ctx, pause) != nil {
-			return err
-		}
-	}
+// slots limits the requests in flight. Each one that the server rejects as too many lowers the limit for a while.
+type slots struct {
+	taken      chan struct{}
+	withheld   atomic.Int32
+	rejections atomic.Int32
 }
 
-// Transient reports whether a request that failed with err may succeed if it is sent again.
-func Transient(err error) bool {
-	var status apierrors.APIStatus
-	if errors.As(err, &status) {
-		code := status.Status().Code
-		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError || apierrors.IsConflict(err)
-	}
-	if errors.Is(err, ErrLeaseLost) || errors.Is(err, errDryRunDelete) {
-		return false
-	}
-	var network *url.Error
-	return errors.As(err, &network) && !network.Timeout() || utilnet.IsProbableEOF(err) || utilnet.IsHTTP2ConnectionLost(err)
-}
+func newSlots() *slots { return &slots{taken: make(chan struct{}, maxInFlight)} }
 
-// Sleep waits for d, or returns the reason that ctx ended.
-func Sleep(ctx context.Context, d time.Duration) error {
+func (s *slots) take(ctx context.Context) error {
 	select {
-	case <-time.After(d):
+	case s.taken <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+func (s *slots) give(rejected bool) {
+	if !rejected {
+		<-s.taken
+		return
+	}
+	s.rejections.Add(1)
+	pause := slowDownFor
+	if s.withheld.Add(1) > maxInFlight-minInFlight {
+		pause = 0
+	}
+	time.AfterFunc(pause, func() {
+		s.withheld.Add(-1)
+		<-s.taken
+	})
 }

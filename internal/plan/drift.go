@@ -4,29 +4,48 @@ import (
 	"context"
 	"slices"
 
-	"github.com/OWNER/helmbot/internal/kube"
+	"github.com/OWNER/helmbot/internal/helm"
+	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/transition"
 )
 
-// hasDrift compares the deployed manifest with the live objects. It needs no chart.
-func (w *work) hasDrift(ctx context.Context) (bool, error) {
-	if err := w.readBaseline(ctx); err != nil {
+// lookFurther makes the checks that a decision asks for, and returns it with what they found.
+func (d *designer) lookFurther(ctx context.Context, decision Decision) (Decision, error) {
+	if decision.CheckChart {
+		chart, _, err := d.loadChart(ctx)
+		if err != nil {
+			return decision, err
+		}
+		if chart.Digest != d.basis.Chart.Digest {
+			decision.upgrade("a newer chart matches")
+			decision.OnlyRotated = false
+		}
+	}
+	if !decision.CheckDrift || decision.Action != result.None {
+		return decision, nil
+	}
+	drifted, err := d.hasDrift(ctx)
+	if drifted {
+		decision.upgrade("live objects have drifted")
+	}
+	return decision, err
+}
+
+// hasDrift dry-runs the deployed manifest over the live objects. It needs no chart.
+func (d *designer) hasDrift(ctx context.Context) (bool, error) {
+	deployed, err := d.readDeployed(ctx, nil)
+	if err != nil {
 		return false, err
 	}
-	objects := slices.DeleteFunc(slices.Clone(w.base.order), func(p *pastObject) bool {
-		_, expires := kube.Map(p.Content, "spec")["ttlSecondsAfterFinished"]
-		return p.slot.hook || p.private || p.virtual || expires
-	})
-	drifted := len(w.base.unserved) > 0
-	for _, result := range Each(objects, func(p *pastObject) outcome {
-		step := p.Step
-		step.Content = p.public.Object
-		return w.check(ctx, w.release, step, p)
-	}) {
-		drifted = drifted || len(result.objects) > 0
-		w.out.Errors = appendNew(w.out.Errors, result.errors)
+	scope, err := d.scope(deployed, helm.Renderer{})
+	if err != nil {
+		return false, err
 	}
-	if drifted { // the whole plan finds them again
-		w.out.Errors = w.out.Errors[:0]
+	sequence := transition.Between(scope.From, transition.Change{Operation: transition.Upgrade, Release: scope.Release, Wanted: scope.From.Steady()})
+	writes := slices.DeleteFunc(sequence.Steps, func(s transition.Step) bool { return s.Action != transition.Write })
+	forecast := predict(ctx, scope, writes, nil)
+	if len(forecast.Objects) > 0 || len(scope.From.Unserved) > 0 || scope.Client().LacksCRD(ctx) {
+		return true, nil // the whole plan finds the errors again
 	}
-	return drifted, nil
+	return false, forecast.Errors.Err()
 }

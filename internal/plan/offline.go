@@ -2,14 +2,17 @@ package plan
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
+	"github.com/OWNER/helmbot/internal/render"
+	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/secret"
+	"github.com/OWNER/helmbot/internal/transition"
 )
 
 // TemplateOptions say how to render without a cluster.
@@ -22,77 +25,93 @@ type TemplateOptions struct {
 	ShowOnly []string
 }
 
-// Template renders releases as installs, from stand-ins, without a cluster. The plan has their errors
-// and warnings; manifests has an entry for each of its releases.
-func (p *Planner) Template(ctx context.Context, releases []*config.Release, options TemplateOptions) (result *Plan, manifests []string) {
-	rendered := InOrder(releases, p.Concurrency, func(r *config.Release) []config.Key { return r.DependsOn },
-		func(r *config.Release, upstream []*Release) *Release {
-			w := p.newWork(r, upstream)
-			if r.State != config.StateAbsent {
-				if err := w.template(ctx, options); err != nil {
-					w.fail(err)
-				}
-			}
-			return w.out
-		})
-	var shown []string
-	for _, r := range rendered {
-		var docs [2][]helm.Document // hooks come last
-		for _, doc := range p.workOf(r).offline {
-			_, file, _ := strings.Cut(doc.Source, "/")
-			matching := slices.DeleteFunc(slices.Clone(options.ShowOnly), func(pattern string) bool {
-				matches, _ := path.Match(pattern, file) // a bad pattern matches nothing, which is reported
-				return !matches
-			})
-			if shown = append(shown, matching...); len(matching) == 0 && len(options.ShowOnly) > 0 {
-				continue
-			}
-			if doc.Hook {
-				docs[1] = append(docs[1], doc)
-			} else {
-				docs[0] = append(docs[0], doc)
-			}
-		}
-		manifests = append(manifests, helm.Join(docs[0])+helm.Join(docs[1]))
-	}
-	result = newPlan(rendered)
-	for _, pattern := range options.ShowOnly {
-		if len(rendered) > 0 && !result.Failed() && !slices.Contains(shown, pattern) {
-			p.workOf(rendered[0]).fail(fmt.Errorf("no template that renders an object matches %s", pattern))
-		}
-	}
-	return result, manifests
+// templated is a release rendered without a cluster.
+type templated struct {
+	entry     *result.Release
+	documents []helm.Document
 }
 
-func (w *work) template(ctx context.Context, options TemplateOptions) (err error) {
-	w.fresh, w.references = true, map[string]reference{}
-	if w.inputs, err = w.planner.inputsOf(w.release); err != nil {
-		return problem{"input", err}
+// Template renders releases as installs, from stand-ins, without a cluster. The plan has their errors
+// and warnings; manifests has an entry for each of its releases.
+func (p *Planner) Template(ctx context.Context, releases []*config.Release, options TemplateOptions) (checked *result.Plan, manifests []string) {
+	var entries []*result.Release
+	matched := map[string]bool{}
+	for _, t := range inNeedsOrder(p, releases, func(r *config.Release, upstream []templated) templated {
+		t := templated{entry: result.NewRelease(r.Key())}
+		if r.State != config.StateAbsent {
+			t.entry.Errors = append(t.entry.Errors, result.FindingsOf(p.template(ctx, r, upstream, options, &t))...)
+		}
+		return t
+	}) {
+		var objects, hooks []helm.Document
+		for _, doc := range t.documents {
+			switch {
+			case !shown(doc, options.ShowOnly, matched):
+			case doc.Hook != nil:
+				hooks = append(hooks, doc)
+			default:
+				objects = append(objects, doc)
+			}
+		}
+		entries, manifests = append(entries, t.entry), append(manifests, helm.Join(objects)+helm.Join(hooks))
 	}
-	if err := w.loadChart(ctx); err != nil {
+	checked = result.New(entries)
+	for _, pattern := range options.ShowOnly {
+		if len(entries) > 0 && !checked.Failed() && !matched[pattern] {
+			entries[0].Errors = append(entries[0].Errors, result.Findingf(result.CodeError, "no template that renders an object matches %s", pattern))
+		}
+	}
+	return checked, manifests
+}
+
+// shown reports whether a document's template matches one of the patterns, if there are any, and notes those that match.
+func shown(doc helm.Document, patterns []string, matched map[string]bool) bool {
+	_, file, _ := strings.Cut(doc.Source, "/")
+	show := len(patterns) == 0
+	for _, pattern := range patterns {
+		if matches, _ := path.Match(pattern, file); matches { // a bad pattern matches nothing, which is reported
+			show, matched[pattern] = true, true
+		}
+	}
+	return show
+}
+
+func (p *Planner) template(ctx context.Context, r *config.Release, upstream []templated, options TemplateOptions, out *templated) (err error) {
+	d := &designer{planner: p, request: request{release: r, pin: p.Pins[r.Key()]}, parser: &helm.Parser{}}
+	if d.desired, err = p.read(r); err != nil {
 		return err
 	}
-	for valuePath, ref := range w.release.FromReleases {
-		source := newRelease(ref.Source)
-		if i := slices.IndexFunc(w.upstream, func(r *Release) bool { return r.Key() == ref.Source }); i >= 0 {
-			source = w.upstream[i]
+	c := &change{}
+	if c.chart, _, err = d.loadChart(ctx); err != nil {
+		return err
+	}
+	out.entry.Chart = c.describeChart()
+	d.observed.References = map[string]render.Reference{}
+	for valuePath, ref := range r.FromReleases {
+		source := result.NewRelease(ref.Source)
+		if i := slices.IndexFunc(upstream, func(up templated) bool { return up.entry.Key() == ref.Source }); i >= 0 {
+			source = upstream[i].entry
 		}
-		w.references[valuePath] = resolve(source, ref.Field, w.began)
+		d.observed.References[valuePath] = resolve(source, ref.Field, time.Now())
 	}
-	for _, valuePath := range slices.Sorted(maps.Keys(w.release.WriteOnly)) {
-		w.out.Secrets = append(w.out.Secrets, Secret{Path: valuePath, Name: w.release.WriteOnly[valuePath].Secret, State: SecretUnchecked})
+	d.observed.Secrets, _ = render.CompareSecrets(r, secret.Set{}, false, render.Deployed{}) // it reads nothing
+	for _, s := range d.observed.Secrets {
+		s.State = result.SecretUnchecked
+		out.entry.Secrets = append(out.entry.Secrets, s.Secret)
 	}
-	w.renderer = w.newRenderer()
-	w.renderer.KubeVersion, w.renderer.APIVersions = options.KubeVersion, options.APIVersions
+	request := d.renderRequest(d.renderer(c.chart, transition.Install), deployedState{})
+	request.Renderer.KubeVersion, request.Renderer.APIVersions = options.KubeVersion, options.APIVersions
 	if options.IncludeCRDs {
-		if w.offline, err = w.renderer.CRDs(w.values(variation{})); err != nil {
-			return err
+		if out.documents, err = request.Renderer.CRDs(request.StandInValues()); err != nil {
+			return result.Public(result.CodeTemplate, err)
 		}
 	}
-	main, err := w.renderMain(ctx)
+	docs, err := render.Plain(ctx, request)
 	if err != nil {
 		return err
 	}
-	w.offline = append(w.offline, main.Documents...)
-	return w.lint(options.KubeVersion)
+	out.documents = append(out.documents, docs...)
+	linted := lint(request, options.KubeVersion)
+	out.entry.Warnings = append(out.entry.Warnings, linted.Warnings...)
+	return linted.Errors.Err()
 }

@@ -1,3 +1,8 @@
+// Package plan compares the releases that a config wants with those that are deployed.
+//
+// A release goes through stages that hand over values: read, observe, Classify, Decide, render,
+// transition.Between, predict and summarise. propose, in proposal.go, is the whole path. The package
+// writes nothing to a cluster, and never unseals a secret or a live object.
 package plan
 
 import (
@@ -9,6 +14,9 @@ import (
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
+	"github.com/OWNER/helmbot/internal/memo"
+	"github.com/OWNER/helmbot/internal/parallel"
+	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/secret"
 )
 
@@ -31,6 +39,8 @@ type Origin struct {
 type Options struct {
 	Config  *config.Config
 	Secrets secret.Set
+	// Applies is set if the job will apply its plan. It then has all the secrets that it will ever have.
+	Applies bool
 	// Kubeconfig is a list of paths; empty means client-go's defaults.
 	Kubeconfig string
 	CacheDir   string
@@ -49,11 +59,12 @@ type Options struct {
 type Planner struct {
 	Options
 
-	works   sync.Map
-	loader  *charts.Loader
-	sites   memo[string, *Site]
-	inputs  memo[config.Key, inputs]
-	renders chan struct{} // bounds the memory that renders take together
+	loader      *charts.Loader
+	connections memo.Map[string, *Connection]
+	desired     memo.Map[config.Key, Desired]
+	renders     chan struct{}
+	// proposals has, for each entry of a plan that this planner made, what an apply needs of it.
+	proposals sync.Map // *result.Release → *Proposal
 }
 
 // New returns a planner. It reads nothing yet.
@@ -67,37 +78,50 @@ func New(options Options) *Planner {
 }
 
 func (p *Planner) owner() helm.Owner {
-	return helm.Owner{Repository: p.Origin.Repository, Config: p.Config.Path}
+	return helm.Owner{Repository: p.Origin.Repository, RepositoryID: p.Origin.RepositoryID, Config: p.Config.Path}
 }
 
 // Plan plans releases without writing to a cluster. A release's errors are in its part of the plan,
 // and hide no other's. Given all of a cluster's releases, it adds those that the config has dropped.
-func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *Plan {
+func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *result.Plan {
 	p.discoverEarly(ctx, releases)
 	snapshot := &snapshot{}
-	var orphans []*Release
-	var search sync.WaitGroup
-	search.Go(func() { orphans = p.orphans(ctx, snapshot, releases) })
-
-	planned := InOrder(releases, p.Concurrency, func(r *config.Release) []config.Key { return r.DependsOn },
-		func(r *config.Release, upstream []*Release) *Release {
-			w := p.newWork(r, upstream)
-			w.plan(ctx, snapshot.history)
-			return w.out
+	var orphans []*result.Release
+	var proposals []*Proposal
+	parallel.All(func() { orphans = p.orphans(ctx, snapshot, releases) }, func() {
+		proposals = inNeedsOrder(p, releases, func(r *config.Release, upstream []*Proposal) *Proposal {
+			return p.propose(ctx, request{release: r, upstream: upstream, history: snapshot.history, pin: p.Pins[r.Key()]})
 		})
-	p.checkClaims(planned)
-	search.Wait()
-	return newPlan(append(planned, orphans...))
+	})
+	checkConflicts(proposals)
+	var entries []*result.Release
+	for _, proposal := range proposals {
+		p.proposals.Store(proposal.Entry, proposal)
+		entries = append(entries, proposal.Entry)
+	}
+	return result.New(append(entries, orphans...))
 }
 
-func (p *Planner) workOf(r *Release) *work {
-	w, _ := p.works.Load(r)
-	found, _ := w.(*work)
-	return found
+// inNeedsOrder calls do for each release, some at once, with the results of the releases that it needs.
+func inNeedsOrder[R any](p *Planner, releases []*config.Release, do func(r *config.Release, upstream []R) R) []R {
+	keys, needs := make([]config.Key, len(releases)), map[config.Key][]config.Key{}
+	for i, r := range releases {
+		keys[i], needs[r.Key()] = r.Key(), r.DependsOn
+	}
+	return parallel.InOrder(keys, p.Concurrency, func(key config.Key) []config.Key { return needs[key] },
+		func(i int, upstream []R) R { return do(releases[i], upstream) })
 }
 
-// Pins returns the exact charts that the plan's changes were made from.
-func Pins(p *Plan) map[config.Key]charts.Pin {
+// Proposal returns what an apply needs to carry out an entry of one of this planner's plans. It is nil
+// for a release that the config has dropped.
+func (p *Planner) Proposal(entry *result.Release) *Proposal {
+	found, _ := p.proposals.Load(entry)
+	proposal, _ := found.(*Proposal)
+	return proposal
+}
+
+// Pins returns the exact charts that a plan's changes were made from.
+func Pins(p *result.Plan) map[config.Key]charts.Pin {
 	pins := map[config.Key]charts.Pin{}
 	for _, r := range p.Releases {
 		if r.Changed() && r.Chart.Digest != "" {

@@ -2,73 +2,59 @@ package plan
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/render"
+	"github.com/OWNER/helmbot/internal/result"
 )
 
-// reference is the value of one fromReleases entry.
-type reference struct {
-	value any
-	// other is set for a pending value, of which value is a guess. Rendering with both shows what it affects.
-	other any
+// observeReferences resolves a release's fromReleases, from the plans or results of its sources, or
+// else from what is deployed. Its errors are public.
+func (p *Planner) observeReferences(ctx context.Context, r *config.Release, upstream []*Proposal) (map[string]render.Reference, error) {
+	references := map[string]render.Reference{}
+	for _, path := range slices.Sorted(maps.Keys(r.FromReleases)) {
+		ref := r.FromReleases[path]
+		var source *result.Release
+		if i := slices.IndexFunc(upstream, func(up *Proposal) bool { return up.Entry.Key() == ref.Source }); i >= 0 {
+			source = upstream[i].Entry
+		} else if observed, _, err := p.observe(ctx, ref.Source, freshHistory); err == nil {
+			source = describe(ref.Source, observed)
+		} else {
+			return nil, result.Errorf(result.FindingsOf(err)[0].Code, "fromReleases %s: %v", path, result.FindingsOf(err))
+		}
+		// Of a source that has errors, what it lacks is pending.
+		if absent := source.Metadata.Revision == nil && !source.Metadata.Pending; len(source.Errors) == 0 && (absent || source.Action == result.Uninstall) {
+			return nil, result.Errorf(result.CodeReference, "fromReleases %s: release %s is not installed, and this run does not install it", path, source.Name)
+		}
+		references[path] = resolve(source, ref.Field, time.Now())
+	}
+	return references, nil
 }
 
-func (w *work) resolveReferences(ctx context.Context) error {
-	w.references = map[string]reference{}
-	for _, path := range slices.Sorted(maps.Keys(w.release.FromReleases)) {
-		ref := w.release.FromReleases[path]
-		source, err := w.source(ctx, ref.Source)
-		if err != nil {
-			return fmt.Errorf("fromReleases %s: %w", path, err)
-		}
-		w.references[path] = resolve(source, ref.Field, w.began)
-	}
-	return nil
-}
-
-// source returns the plan or result of a release that values come from, or else what is deployed.
-func (w *work) source(ctx context.Context, key config.Key) (*Release, error) {
-	var source *Release
-	if i := slices.IndexFunc(w.upstream, func(r *Release) bool { return r.Key() == key }); i >= 0 {
-		if source = w.upstream[i]; len(source.Errors) > 0 {
-			return source, nil // what it lacks is pending
-		}
-	} else {
-		other := w.planner.newWork(w.planner.Config.Release(key), nil)
-		if err := other.readDeployed(ctx, freshHistory); err != nil {
-			return nil, err
-		}
-		source = other.out
-	}
-	if source.Action == Uninstall || source.Metadata.Revision == nil && !source.Metadata.Pending {
-		return nil, problemf("reference", "release %s is not installed, and this run does not install it", key.Name)
-	}
-	return source, nil
-}
-
-func resolve(source *Release, field string, now time.Time) reference {
-	text := func(s string) reference {
+// resolve returns a field of a release's metadata, or a guess at it if that is pending.
+func resolve(source *result.Release, field string, now time.Time) render.Reference {
+	text := func(s string) render.Reference {
 		if source.Chart.Name == "" { // its chart could not be loaded
-			return reference{"0.0.0", "1.1.1"}
+			return render.Reference{Value: "0.0.0", Other: "1.1.1", Pending: true}
 		}
-		return reference{value: s}
+		return render.Reference{Value: s}
 	}
-	moment := func(t *time.Time) reference {
-		if t == nil {
-			later := now.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
-			return reference{now.UTC().Format(time.RFC3339), later.UTC().Format(time.RFC3339)}
+	moment := func(t *time.Time) render.Reference {
+		at := now
+		if t != nil {
+			at = *t
 		}
-		return reference{value: t.UTC().Format(time.RFC3339)}
+		later := at.AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
+		return render.Reference{Value: at.UTC().Format(time.RFC3339), Other: later.UTC().Format(time.RFC3339), Pending: t == nil}
 	}
 	switch field {
 	case "name":
-		return reference{value: source.Name}
+		return render.Reference{Value: source.Name}
 	case "namespace":
-		return reference{value: source.Namespace}
+		return render.Reference{Value: source.Namespace}
 	case "chart":
 		return text(source.Chart.Name)
 	case "version":
@@ -80,35 +66,11 @@ func resolve(source *Release, field string, now time.Time) reference {
 	case "lastDeployed":
 		return moment(source.Metadata.LastDeployed)
 	}
+	revision := int64(1)
 	if source.Metadata.Revision != nil {
-		return reference{value: int64(*source.Metadata.Revision)}
+		revision = int64(*source.Metadata.Revision)
+	} else if source.Deployed != nil {
+		revision += int64(source.Deployed.Revision)
 	}
-	next := int64(1)
-	if source.Deployed != nil {
-		next += int64(source.Deployed.Revision)
-	}
-	return reference{next, next + 1}
-}
-
-func (w *work) hasPending() bool {
-	for _, ref := range w.references {
-		if ref.other != nil {
-			return true
-		}
-	}
-	return false
-}
-
-// referenceReasons lists the references that are pending, or differ from those deployed.
-func (w *work) referenceReasons() []string {
-	var reasons []string
-	for _, path := range slices.Sorted(maps.Keys(w.references)) {
-		ref, entry := w.references[path], w.release.FromReleases[path]
-		if was, deployed := w.own.References[path]; ref.other != nil {
-			reasons = append(reasons, fmt.Sprintf("the %s of %s will change", entry.Field, entry.Source.Name))
-		} else if deployed && was != fmt.Sprint(ref.value) {
-			reasons = append(reasons, fmt.Sprintf("the %s of %s changed", entry.Field, entry.Source.Name))
-		}
-	}
-	return reasons
+	return render.Reference{Value: revision, Other: revision + 1, Pending: source.Metadata.Revision == nil}
 }

@@ -26,6 +26,10 @@ const (
 	CodeSharedSecret  = "shared-secret"
 	CodeWorkflow      = "workflow" // a warning
 	CodeStandInsShown = "stand-ins-shown"
+	CodeUnusedSecret  = "unused-secret"
+	CodeNotRotated    = "not-rotated"
+	CodeOtherBranch   = "other-branch"
+	CodeProvisional   = "provisional"
 )
 
 // Codes of findings about what is deployed.
@@ -72,5 +76,8 @@ const (
 	CodeNotReady    = "not-ready"
 	CodeHookFailed  = "hook-failed"
 	CodeRolledBack  = "rolled-back"
+	CodeThrottled   = "throttled"
+	CodeUnchecked   = "unchecked"
+	CodeOverwritten = "overwritten"
 	CodeKept        = "kept"
 )

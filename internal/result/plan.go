@@ -36,3 +36,22 @@ func NewRelease(key config.Key) *Release {
 		Reasons: []string{}, Objects: []Object{}, Consequences: []Finding{}, Warnings: []Finding{}, Errors: []Finding{},
 	}
 }
+
+// KeepDone narrows the entry of a release that was not applied in full to what happened. done is asked
+// about each object by its label, and whether it is a hook. The other objects move to NotApplied.
+func (r *Release) KeepDone(done func(label string, hook bool) bool) {
+	objects, consequences := []Object{}, []Finding{}
+	for _, o := range r.Objects {
+		if done(o.Label(), o.Hook) {
+			objects = append(objects, o)
+		} else {
+			r.NotApplied = append(r.NotApplied, o)
+		}
+	}
+	for _, f := range r.Consequences {
+		if done(f.Object, f.Code == CodeHook) || (f.Object == "" && len(objects) > 0) {
+			consequences = append(consequences, f)
+		}
+	}
+	r.Objects, r.Consequences = objects, consequences
+}

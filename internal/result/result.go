@@ -67,6 +67,8 @@ type Release struct {
 	// Secrets lists the write-only values, by path.
 	Secrets []Secret `json:"secrets,omitempty"`
 	Objects []Object `json:"objects"`
+	// NotApplied has, in the result of an apply, the objects of the plan that it did not get to.
+	NotApplied []Object `json:"notApplied,omitempty"`
 	// Consequences are what a reviewer must not miss, gravest first.
 	Consequences []Finding `json:"consequences"`
 	Warnings     []Finding `json:"warnings"`
@@ -126,6 +128,8 @@ type Deployed struct {
 	HeldBy int `json:"heldBy,omitempty"`
 	// ChangedOutside is true when a person upgraded or rolled back the release after helmbot.
 	ChangedOutside bool `json:"changedOutside,omitempty"`
+	// RolledBack is true when that was done with helmbot's own rollback command.
+	RolledBack bool `json:"rolledBack,omitempty"`
 }
 
 // SecretState is all that is ever told about a secret.
@@ -175,9 +179,25 @@ type Object struct {
 	Runs       bool     `json:"runs,omitempty"`
 	// Diff is Hunks as one text.
 	Diff string `json:"diff"`
+	// Changes is the same as data, for policy tools.
+	Changes []Change `json:"changes,omitempty"`
 	// Hunks lets a report fold a change that many objects repeat.
 	Hunks []Hunk `json:"-"`
 }
+
+// Change is one changed field. Where a value may not be shown, Before or After has the label that the
+// diff prints in its place. An absent value is null.
+type Change struct {
+	// Path is empty for an object that is created or deleted.
+	Path   string `json:"path"`
+	Before any    `json:"before"`
+	After  any    `json:"after"`
+	// Uncertain is set where the field depends on a secret, and no record tells whether it changes.
+	Uncertain bool `json:"uncertain,omitempty"`
+}
+
+// Label returns the object's name in findings, "Kind/name".
+func (o Object) Label() string { return o.Kind + "/" + o.Name }
 
 // Hunk is one changed field. Text is "@@ path @@" followed by lines that start with "+", "-" or " ".
 type Hunk struct {
