@@ -8,6 +8,7 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - forbidigo
     - funlen
     - gocognit
     - misspell
@@ -18,6 +19,10 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    forbidigo:
+      forbid:
+        - pattern: \.Reveal$
+          msg: only the packages listed under exclusions may unseal a secret, a real manifest or a live object
     funlen:
       lines: 70
       statements: 50
@@ -33,7 +38,8 @@ linters:
         - name: error-strings
         - name: indent-error-flow
         - name: var-naming
-    # Imports run down this list only: bot, adopt, report, apply, plan, helm, diff, kube, github, git, config.
+    # Imports run down this list only: cli, bot, adopt, apply, plan, render and transition, helm, kube and diff,
+    # result, config. report imports result alone.
     depguard:
       rules:
         helm-sdk:
@@ -49,19 +55,45 @@ linters:
           files: ["**/internal/adopt/**"]
           deny: [&bot {pkg: github.com/OWNER/helmbot/internal/bot}]
         report:
-          files: ["**/internal/report/**"]
-          deny: [*bot, &adopt {pkg: github.com/OWNER/helmbot/internal/adopt}, &git {pkg: github.com/OWNER/helmbot/internal/git}]
+          files: ["**/internal/report/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/OWNER/helmbot/internal/result]
+          deny: [{pkg: github.com/OWNER/helmbot/internal, desc: "report has only public data, from result"}]
         apply:
           files: ["**/internal/apply/**"]
-          deny: [*bot, *adopt, *git, &report {pkg: github.com/OWNER/helmbot/internal/report}]
+          deny:
+            - *bot
+            - &adopt {pkg: github.com/OWNER/helmbot/internal/adopt}
+            - &git {pkg: github.com/OWNER/helmbot/internal/git}
+            - &report {pkg: github.com/OWNER/helmbot/internal/report}
         plan:
           files: ["**/internal/plan/**"]
           deny: [*bot, *adopt, *git, *report, &apply {pkg: github.com/OWNER/helmbot/internal/apply}]
+        render:
+          files: ["**/internal/render/**"]
+          deny:
+            - *bot
+            - *adopt
+            - *git
+            - *report
+            - *apply
+            - &plan {pkg: github.com/OWNER/helmbot/internal/plan}
+            - &transition {pkg: github.com/OWNER/helmbot/internal/transition}
+        transition:
+          files: ["**/internal/transition/**"]
+          deny: [*bot, *adopt, *git, *report, *apply, *plan, &render {pkg: github.com/OWNER/helmbot/internal/render}]
         helm:
           files: ["**/internal/helm/**"]
-          deny: [*bot, *adopt, *report, *apply, &plan {pkg: github.com/OWNER/helmbot/internal/plan}]
+          deny: [*bot, *adopt, *report, *apply, *plan, *render, *transition]
         bottom:
-          files: ["**/internal/diff/**", "**/internal/kube/**", "**/internal/github/**", "**/internal/git/**", "**/internal/config/**", "!$test"]
+          files:
+            - "**/internal/diff/**"
+            - "**/internal/kube/**"
+            - "**/internal/github/**"
+            - "**/internal/git/**"
+            - "**/internal/config/**"
+            - "**/internal/result/**"
+            - "!$test"
           deny:
             - *bot
             - *adopt
@@ -69,13 +101,17 @@ linters:
             - *report
             - *apply
             - *plan
+            - *render
+            - *transition
             - {pkg: github.com/OWNER/helmbot/internal/helm}
             - {pkg: github.com/OWNER/helmbot/internal/diff}
             - {pkg: github.com/OWNER/helmbot/internal/kube}
   exclusions:
     presets: [std-error-handling]
     rules:
-      - {path: _test\.go, linters: [funlen]}
+      - {path: _test\.go, linters: [funlen, forbidigo]}
+      # These handle real values. adopt does so to tell a release's credentials from its settings.
+      - {path: ^internal/(secret|kube|helm|render|transition|adopt)/, linters: [forbidigo]}
 
 formatters:
   enable: [gofmt, goimports]

@@ -71,14 +71,14 @@ func TestFailureSaysWhyAWorkloadIsNotReady(t *testing.T) {
 	failures := messages(r.applyFails().Errors)
 	for name, facts := range map[string][]string{
 		"pull":    {`container app: ImagePullBackOff: Back-off pulling image "missing"`},
-		"loop":    {"container app: CrashLoopBackOff", "container app: Error, exit code 1"},
+		"loop":    {"container app: CrashLoopBackOff", "container app: Error: exit code 1", "pods not ready: loop-", "kubectl logs -n " + r.ns + " loop-"},
 		"probe":   {"event: Unhealthy"},
 		"large":   {"Unschedulable: 0/1 nodes are available"},
-		"private": {"a container: ImagePullBackOff"},
+		"private": {"container app: ImagePullBackOff\n", "kubectl logs -n " + r.ns + " deployment/private"},
 	} {
 		_, failure, _ := strings.Cut(failures, "not-ready: Deployment/"+name+": ")
 		failure, _, _ = strings.Cut(failure, "not-ready: ")
-		for _, fact := range append(facts, "it did not become ready within 200ms", "0 of 1 pod ready") {
+		for _, fact := range append(facts, "it did not become ready within 200ms", "new pods ready: 0 of 1") {
 			assert.Contains(t, failure, fact, name)
 		}
 	}
@@ -297,18 +297,22 @@ func TestAtomic(t *testing.T) {
 	r.chart("app", configMap("app", "color: red"), claim("data"), configMap("theirs", "a: b"), held("stuck"))
 	const atomic = "app, atomic: true, timeouts: {install: 1ms, upgrade: 1ms}, takeOwnership: true"
 	r.config(atomic)
-	assert.Contains(t, messages(r.applyFails().Warnings), "uninstalled again")
+	warnings := messages(r.applyFails().Warnings)
+	assert.Contains(t, warnings, "uninstalled again")
+	assert.Contains(t, warnings, "kept: PersistentVolumeClaim/data: it is left in the cluster")
 	assert.Empty(t, r.history("app"))
-	r.gone("PersistentVolumeClaim/data")
+	assert.Nil(t, r.live("ConfigMap/app"))
+	assert.Equal(t, "<nil>", r.field("PersistentVolumeClaim/data", "metadata.deletionTimestamp"))
 	assert.NotNil(t, r.live("ConfigMap/theirs"), "it was there before")
 
 	r.chart("app", configMap("app", "color: red"))
 	r.apply()
-	r.chart("app", configMap("app", "color: blue, added: x"), claim("data"), held("stuck"))
+	r.chart("app", configMap("app", "color: blue, added: x"), claim("scratch"), held("stuck"))
+	r.config(atomic + ", allowDelete: [PersistentVolumeClaim/scratch]")
 	assert.Contains(t, messages(r.applyFails().Warnings), "revision 3 rolled it back")
 	assert.Equal(t, []string{"1 superseded", "2 failed", "3 deployed"}, r.history("app"))
 	assert.Equal(t, "map[color:red]", r.field("ConfigMap/app", "data"))
-	r.gone("PersistentVolumeClaim/data")
+	r.gone("PersistentVolumeClaim/scratch")
 	assert.Equal(t, result.Upgrade, r.plan().Action)
 
 	r.chart("app", configMap("app", "color: red"))

@@ -164,7 +164,7 @@ func TestRemovedFieldsAreShownAndRemoved(t *testing.T) {
 	applied := r.apply()
 	assert.Equal(t, "@@ metadata.labels.old @@\n- old: x\n", r.objectIn(applied, "ConfigMap/app").Diff)
 	assert.Equal(t, "@@ spec.free.b @@\n- b: 2\n", r.objectIn(applied, "Widget/w").Diff)
-	assert.Equal(t, "@@ data.one @@\n- one: (sensitive)\n+ one: (sensitive)\n@@ data.three @@\n+ three: (sensitive)\n@@ data.two @@\n- two: (sensitive)\n",
+	assert.Equal(t, "@@ data.one @@\n- one: (sensitive)\n+ one: (sensitive)\n  # the chart or its values change it\n@@ data.three @@\n+ three: (sensitive)\n@@ data.two @@\n- two: (sensitive)\n",
 		r.objectIn(applied, "Secret/keys").Diff)
 	assert.Equal(t, "<nil>", r.field("Secret/keys", "data.two"))
 	assert.Equal(t, "<nil>", r.field("Widget/w", "spec.free.b"))

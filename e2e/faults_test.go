@@ -39,7 +39,7 @@ func (r *repo) through(handle handler) (*repo, *testkit.Proxy) {
 // expireLease does what twenty seconds would do to a dead run's lease.
 func (r *repo) expireLease() {
 	if r.live("Lease/helmbot.app") != nil {
-		r.edit("Lease/helmbot.app", `spec: {renewTime: "2000-01-01T00:00:00.000000Z"}`)
+		r.delete("Lease/helmbot.app")
 	}
 }
 

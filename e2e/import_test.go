@@ -55,13 +55,16 @@ func TestImportThenPlanShowsNoChanges(t *testing.T) {
 	assert.Len(t, cfg.Releases[0].Set, 2, "only the numbers whose type matters")
 	assert.Contains(t, outcome.Secrets[0].Source, `jq -j '.["env"][1]["value"]'`)
 
-	assert.Empty(t, objectsOf(r.plan()), "a plan without the secrets")
+	// No record says what the hash was made from.
+	const onlyTheHash = "@@ data.hashed @@\n- hashed: (sensitive)\n+ hashed: (sensitive, may change)\n"
+	assert.Equal(t, []string{"update Secret/app"}, objectsOf(r.plan()), "a plan without the secrets")
 	for name, value := range map[string]string{"APP_PLAIN": "private-1", "APP_DEEP_WORD": "private-2", "APP_ENV_1_VALUE": "private-3"} {
 		r.secret(name, value)
 	}
 	planned := r.plan()
 	assert.Equal(t, result.Upgrade, planned.Action)
-	assert.Empty(t, objectsOf(planned))
+	assert.Equal(t, []string{"update Secret/app"}, objectsOf(planned))
+	assert.Equal(t, onlyTheHash, planned.Objects[0].Diff)
 	before := r.helm("HELM3", "get", "manifest", "app")
 	r.apply()
 	assert.Equal(t, before, r.helm("HELM3", "get", "manifest", "app"))

@@ -35,7 +35,7 @@ func TestForceReplacesObjects(t *testing.T) {
 	r.config("app")
 	r.apply()
 	r.edit("ConfigMap/tick", "data: {theirs: x}")
-	assert.Contains(t, r.bump(", force: true").Objects[0].Diff, "- theirs: x")
+	assert.Contains(t, r.bump(", force: true").Objects[0].Diff, "@@ data.(hidden) @@\n- (hidden): (hidden)\n")
 	r.apply()
 	assert.Equal(t, "map[tick:bumped]", r.field("ConfigMap/tick", "data"))
 }
@@ -184,7 +184,7 @@ func TestSeveralClustersThroughKubeconfigs(t *testing.T) {
 		r.kubeconfigWith("old", "expired", "server: '"+proxy.URL+"', "+ca, "token: expired"),
 		r.kubeconfigWith("down", "down", "server: 'https://127.0.0.1:1'", ""),
 	}, string(os.PathListSeparator))
-	r.chart("app", configMap(`"{{ .Release.Name }}"`, ""))
+	r.chart("app", configMap(`"{{ .Release.Name }}"`, `pw: "{{ .Values.pw }}"`))
 	r.secret("PW", hunter)
 	config := func(shared string) {
 		r.write("helmbot.yaml", `

@@ -182,7 +182,14 @@ func TestMissingPermissionsAreNamed(t *testing.T) {
 	assert.Contains(t, messages(blind.Errors), `forbidden: list the release records: missing permission: these credentials cannot list resource "secrets"`)
 
 	r.as("reader", `{apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list]}`)
-	assert.Contains(t, messages(r.planFails().Errors), `ConfigMap/app: missing permission: these credentials cannot patch resource "configmaps"`)
+	unchecked := r.plan()
+	assert.Equal(t, []string{"update ConfigMap/app", "delete ConfigMap/extra"}, objectsOf(unchecked))
+	assert.Equal(t, "@@ data.a @@\n- a: b\n+ a: c\n", unchecked.Objects[0].Diff)
+	assert.False(t, unchecked.Objects[0].ServerChecked)
+	assert.Regexp(t, `^unchecked: these credentials may not make dry runs.*\n$`, messages(unchecked.Warnings))
+
+	r.as("locker", `{apiGroups: [""], resources: [secrets, configmaps], verbs: [get, list]}, {apiGroups: [coordination.k8s.io], resources: [leases], verbs: ["*"]}`)
+	assert.Contains(t, messages(r.applyFails().Errors), `ConfigMap/app: missing permission: these credentials cannot patch resource "configmaps"`)
 
 	const deploy = `{apiGroups: ["", coordination.k8s.io], resources: [secrets, configmaps, leases], verbs: [get, list, create, update, patch]}, ` +
 		`{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [delete]}`
@@ -218,7 +225,7 @@ func TestObjectsOfOthers(t *testing.T) {
 	r.chart("b", configMap("b", ""))
 	r.config("a, takeOwnership: true", "b")
 	adopted := r.apply()
-	assert.Equal(t, "@@ data.password @@\n- password: (hidden)\n+ password: new\n", r.objectIn(adopted, "ConfigMap/handmade").Diff)
+	assert.Contains(t, r.objectIn(adopted, "ConfigMap/handmade").Diff, "@@ data.password @@\n- password: (hidden)\n+ password: new\n")
 	assert.Contains(t, messages(adopted.Warnings), "adopted: ConfigMap/handmade: it is taken over from no release")
 	assert.Equal(t, "kept", r.field("ConfigMap/handmade", "data.theirs"))
 
@@ -291,7 +298,7 @@ func TestAdoptionKeepsValuesSetByHand(t *testing.T) {
 	assert.Empty(t, adoption.Objects)
 
 	r.secret("PASSWORD", "another")
-	assert.Contains(t, r.objectIn(r.plan(), "ConfigMap/app").Diff, "- url: (hidden)\n+ url: (sensitive)\n")
+	assert.Contains(t, r.objectIn(r.plan(), "ConfigMap/app").Diff, "- url: (sensitive)\n+ url: (sensitive)\n  # a secret in it was rotated\n")
 	r.secret("PASSWORD", "set-by-hand")
 	assert.Empty(t, r.apply().Objects)
 	r.settled()

@@ -46,7 +46,7 @@ func TestWriteOnlyValueIsSentOnEveryApply(t *testing.T) {
 	r.secret("PASSWORD", "second-password")
 	rotated := r.apply()
 	assert.Equal(t, []string{"secret PASSWORD was rotated"}, rotated.Reasons)
-	assert.Equal(t, "@@ data.password @@\n- password: (sensitive)\n+ password: (sensitive)\n", rotated.Objects[0].Diff)
+	assert.Equal(t, "@@ data.password @@\n- password: (sensitive)\n+ password: (sensitive)\n  # a secret in it was rotated\n", rotated.Objects[0].Diff)
 	assert.Equal(t, "second-password", r.field("ConfigMap/app", "data.password"))
 	r.settled()
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -70,7 +71,7 @@ func TestOldSecretStaysHidden(t *testing.T) {
 	r.config("app, writeOnly: {pw: PW}")
 	r.edit("Deployment/app", `spec: {template: {spec: {containers: [{name: app, image: "`+hunter+`", args: [--a, "--pw=`+hunter+`", x`+b64("changed")+`], `+
 		`env: [{name: PW, value: edited-by-hand}, {name: COPY, value: `+hunter+`}]}]}}}`)
-	assert.Contains(t, r.hides(hunter, "edited-by-hand"), "- image: (sensitive)", "moved, copied and edited by hand")
+	assert.Contains(t, r.hides(hunter, "edited-by-hand"), "- image: (hidden)", "moved, copied and edited by hand")
 
 	r.helm("HELM3", "upgrade", "app", "./app", "--set", "pw=hotfix-password")
 	r.hides(hunter, "hotfix-password")
@@ -127,7 +128,7 @@ func TestErrorsQuoteNoSecret(t *testing.T) {
 }
 
 func TestHelmsOwnLogIsSilent(t *testing.T) {
-	r := secretRepo(t, configMap("app", ""))
+	r := secretRepo(t, configMap("app", `all: "{{ toJson .Values | sha1sum }}"`))
 	r.write("app/values.yaml", "pw: {a: table}\nother: text")
 	r.config("app, writeOnly: {pw: PW, other.inner: PW}")
 	out := r.run("apply", "--yes")
@@ -183,13 +184,13 @@ func TestStandInsFailNoPlanAndReachNoCluster(t *testing.T) {
 }
 
 func TestExampleGivesAStandInItsShape(t *testing.T) {
-	r := secretRepo(t, configMap("app", ` {{ $key := mustFromJson .Values.pw }}project: {{ $key.project }}, compact: {{ toJson $key | quote }}, word: "the pass word"`))
+	r := secretRepo(t, configMap("app", ` {{ $key := mustFromJson .Values.pw }}project: {{ $key.project }}, compact: {{ toJson $key | quote }}, word: "the pass word", short: "{{ .Values.short }}"`))
 	assert.Contains(t, messages(r.planFails().Errors), "give the writeOnly entry an example")
 
 	r.config(`app, writeOnly: {pw: {secret: PW, example: '{"project": "example"}'}, short: SHORT}`)
 	r.secret("PW", "{\n  \"project\": \"real-project\"\n}\n")
 	r.secret("SHORT", "pass")
-	assert.Contains(t, r.apply().Objects[0].Diff, "+   compact: (sensitive)\n+   project: (sensitive)\n+   word: the pass word\n")
+	assert.Contains(t, r.apply().Objects[0].Diff, "+   compact: (sensitive)\n+   project: (sensitive)\n+   short: (sensitive)\n+   word: the pass word\n")
 	assert.Equal(t, "real-project", r.field("ConfigMap/app", "data.project"))
 	r.settled()
 }
@@ -208,12 +209,13 @@ func TestLookupsAreSecret(t *testing.T) {
 		 color: {{ (lookup "v1" "ConfigMap" "$NS" "plain").data.color }},
 		 other: {{ (lookup "v1" "ConfigMap" "$NS" "app").data.pw }},
 		 hook: {{ (lookup "v1" "ConfigMap" "$NS" "hook").data.pw }}`))
-	r.config("copy")
+	const config = "public: [{kind: ConfigMap, namespace: $NS, name: plain}]\nreleases: [{name: copy, namespace: $NS, chart: ./copy, values: {unused: %d}}]"
+	r.write("helmbot.yaml", fmt.Sprintf(config, 0))
 	delete(r.env, "HELMBOT_SECRET_PW")
 	assert.Contains(t, r.apply().Objects[0].Diff, "+   color: red\n+   hook: (sensitive)\n+   other: (sensitive)\n+   password: (sensitive)\n")
 	assert.Equal(t, "map[color:red hook:"+own+" other:"+own+" password:their-password]", r.field("ConfigMap/copy", "data"))
 
-	r.config("copy, values: {unused: 1}")
+	r.write("helmbot.yaml", fmt.Sprintf(config, 1))
 	assert.Empty(t, r.plan().Objects)
 	r.edit("Secret/db", "stringData: {password: their-next}")
 	assert.Equal(t, "@@ data.password @@\n- password: (sensitive)\n+ password: (sensitive)\n", r.plan().Objects[0].Diff)
@@ -238,7 +240,7 @@ func TestSecretsArriveByteForByte(t *testing.T) {
 }
 
 func TestMissingSecretStopsDependantsOnly(t *testing.T) {
-	r := secretRepo(t, configMap(`"{{ .Release.Name }}"`, ""))
+	r := secretRepo(t, configMap(`"{{ .Release.Name }}"`, `pw: "{{ .Values.pw }}"`))
 	r.config("app, writeOnly: {pw: MISSPELLED}", "after, chart: ./app, needs: [app]", "apart, chart: ./app")
 	var results []result.Result
 	for _, release := range r.json(1, "apply", "--yes").Releases {
@@ -271,6 +273,7 @@ func TestSecretsReachNoChildAndNoFile(t *testing.T) {
 
 func TestStandInCertificateDrawsNoWarning(t *testing.T) {
 	r := secretRepo(t, `{{ $ca := genCA "ca" 1 }}`+secretOf("tls", "tls.crt: {{ quote $ca.Cert }}, tls.key: {{ quote $ca.Key }}")+"\ntype: kubernetes.io/tls")
+	r.config("app")
 	planned := r.plan()
 	assert.Empty(t, planned.Warnings)
 	assert.True(t, planned.Objects[0].ServerChecked)

@@ -327,7 +327,7 @@ func TestWaitsEndAsWithStockHelm(t *testing.T) {
 		history  []string
 	}{
 		"ready":     {deployment("web", "replicas: 2", "image: runs-300ms"), []option{waiting}, []string{"1 superseded", "2 deployed"}},
-		"job fails": {job("load", "", "crash"), []option{waiting}, []string{"1 deployed", "2 failed"}},
+		"job fails": {job("load", "", "crash"), []option{waiting, briefly}, []string{"1 deployed", "2 failed"}},
 		"clean up":  {stuck, []option{waiting, briefly, cleaningUp}, []string{"1 deployed", "2 failed"}},
 		"atomic":    {stuck, []option{atomically, briefly}, []string{"1 superseded", "2 failed", "3 deployed"}},
 	} {

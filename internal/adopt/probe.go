@@ -118,7 +118,7 @@ const argoHook = "argocd.argoproj.io/hook"
 func (p *probe) noteArgoHooks(d *Draft, r *release) {
 	const consequence = "Helm and helmbot treat it as a plain object, which is applied with the rest and is not run again; add helm.sh/hook"
 	for _, doc := range p.stored {
-		if kube.Text(doc.Content, "metadata", "annotations", argoHook) != "" && !helm.IsHook(doc.Content) {
+		if kube.Text(doc.Content, "metadata", "annotations", argoHook) != "" && doc.Hook == nil {
 			d.note("%s/%s: a %s in %s has the annotation %s; %s", r.Namespace, r.Name, kube.Text(doc.Content, "kind"), doc.Source, argoHook, consequence)
 		}
 	}

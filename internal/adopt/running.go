@@ -137,10 +137,11 @@ func (im *importer) add(ctx context.Context, head helm.Head) error {
 		return err
 	}
 	r := &release{Name: head.Name, Namespace: head.Namespace, Cluster: im.cluster}
-	p := &probe{values: revision.Values}
-	if p.stored, err = revision.Documents(&helm.Parser{}); err != nil {
+	stored, err := revision.Documents(&helm.Parser{})
+	if err != nil {
 		return err
 	}
+	p := &probe{values: revision.Values.Reveal(), stored: stored.Reveal()}
 	catalog, err := im.store.Cluster.Catalog(ctx)
 	if err != nil {
 		return err

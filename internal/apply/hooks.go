@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -166,6 +167,9 @@ func (h *hooks) conclude(ctx context.Context, ran ranHook, when helm.Policy) err
 // awaitUnfinished makes sure that no hook of an earlier revision is still at work, so that no migration
 // runs twice at once. One that is running is given the timeout to finish. One that is stuck is deleted.
 func (h *hooks) awaitUnfinished(ctx context.Context) error {
+	if !slices.ContainsFunc(h.objects.sequence.Steps, func(s transition.Step) bool { return s.Action == transition.RunHook && s.RunsToCompletion() }) {
+		return nil // a revert that runs no hook is not held up by one that hangs
+	}
 	for _, hook := range h.objects.sequence.From.Unfinished() {
 		client, s := h.objects.scope.Client(), transition.Step{Action: transition.RunHook, Object: hook}
 		live, err := client.Read(ctx, hook)

@@ -180,9 +180,9 @@ func (o *objects) insist(ctx context.Context, s transition.Step, attempt func() 
 
 func (o *objects) patience(s transition.Step, objection transition.Objection) time.Duration {
 	switch cause := objection.Cause; {
-	case cause == kube.WebhookDown: // its server may be starting
+	case cause == kube.WebhookDown && o.scope.Release.Wait: // its server may be starting
 		return o.sequence.Timeout()
-	case cause != kube.TheObject && (s.Forecast.Deferred || o.sequence.Undo):
+	case cause == kube.WebhookDown, cause != kube.TheObject && (s.Forecast.Deferred || o.sequence.Undo):
 		return min(deferralDelay, max(o.sequence.Timeout(), controllerDelay))
 	case cause == kube.Quota, cause == kube.Missing:
 		return controllerDelay

@@ -1,6 +1,12 @@
 package apply
 
-import "github.com/OWNER/helmbot/internal/result"
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/OWNER/helmbot/internal/result"
+)
 
 // Saved is a plan in a file. It holds public text only, and can only narrow what an apply does.
 type Saved struct {

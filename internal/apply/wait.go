@@ -1,8 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -64,7 +66,9 @@ func (w waiter) ready(ctx context.Context, written []tracked, awaited func(trans
 	for _, t := range written {
 		original[t.DocumentKey()] = t.live
 	}
-	unbound := func(t tracked) bool { return t.live.Health() != kube.Ready && w.client.Cluster.WaitsForConsumer(ctx, t.live) }
+	unbound := func(t tracked) bool {
+		return t.live.Health() != kube.Ready && w.client.Cluster.WaitsForConsumer(ctx, t.live)
+	}
 	watched := map[transition.DocumentKey]bool{}
 	for i, watch := range parallel.Each(written, func(t tracked) bool { return awaited(t.Step) && !unbound(t) }) {
 		watched[written[i].DocumentKey()] = watch

@@ -41,6 +41,7 @@ func newApplyCommand(a *app) *cobra.Command {
 }
 
 func (a *app) apply(ctx context.Context, names []string, yes bool) error {
+	a.applies = true
 	planner, releases, err := a.selectReleases(ctx, names)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 
 	"golang.org/x/term"
@@ -59,4 +60,16 @@ func (a *app) meanwhile(line string) (erase func()) {
 	}
 	fmt.Fprint(a.stderr, line)
 	return func() { fmt.Fprint(a.stderr, "\r\x1b[K") }
+}
+
+// plainLines writes text from a container with its control characters made harmless.
+type plainLines struct{ to io.Writer }
+
+func (p plainLines) Write(text []byte) (int, error) {
+	for line := range strings.Lines(string(text)) {
+		if _, err := fmt.Fprintln(p.to, report.Line(strings.TrimSuffix(line, "\n"))); err != nil {
+			return 0, err
+		}
+	}
+	return len(text), nil
 }

@@ -29,6 +29,8 @@ type app struct {
 	stdout, stderr io.Writer
 	secrets        secret.Set
 	flags          flags
+	// applies is set by a command that applies the plan that it makes.
+	applies bool
 }
 
 type flags struct {

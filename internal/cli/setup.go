@@ -41,7 +41,7 @@ func (a *app) plannerOptions(ctx context.Context) (plan.Options, error) {
 	}
 	repository, commit := git.Describe(ctx, cfg.Root)
 	return plan.Options{
-		Config: cfg, Secrets: a.secrets, Kubeconfig: a.flags.kubeconfig, CacheDir: a.flags.cacheDir,
+		Config: cfg, Secrets: a.secrets, Applies: a.applies, Kubeconfig: a.flags.kubeconfig, CacheDir: a.flags.cacheDir,
 		Origin: plan.Origin{Repository: repository, Commit: commit},
 		Drift:  a.flags.drift, UpdateCharts: a.flags.updateCharts, Concurrency: a.flags.concurrency,
 	}, nil
@@ -74,7 +74,11 @@ func (a *app) applyOptions() apply.Options {
 		holder = u.Username
 	}
 	host, _ := os.Hostname() // it only helps a person find the run
-	return apply.Options{Holder: fmt.Sprintf("%s@%s (pid %d)", holder, host, os.Getpid()), Progress: a.progress()}
+	options := apply.Options{Holder: fmt.Sprintf("%s@%s (pid %d)", holder, host, os.Getpid()), Progress: a.progress()}
+	if isTerminal(a.stderr) {
+		options.HookLogs = plainLines{a.stderr}
+	}
+	return options
 }
 
 func (a *app) completeReleases(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {

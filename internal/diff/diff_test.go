@@ -35,9 +35,9 @@ func text(changes []Change) string {
 
 func TestCompare(t *testing.T) {
 	for name, c := range map[string]struct{ old, new, before, after, want string }{
-		"defaults are not shown": {
+		"defaults in a new block are not shown, and other additions are": {
 			old: "{}", new: "list: [{name: a}]", before: "{}", after: "{list: [{name: a, default: 1}], other: x}",
-			want: "@@ list @@\n+ list:\n+   - name: a\n",
+			want: "@@ list @@\n+ list:\n+   - name: a\n@@ other @@\n+ other: x\n",
 		},
 		"a removed field shows its default": {old: "a: 3", new: "{}", before: "a: 3", after: "a: 1", want: "@@ a @@\n- a: 3\n+ a: 1\n"},
 		"drift":                             {old: "{a: 1, b: 1}", new: "{a: 1, b: 2}", before: "{a: 5, b: 1}", want: "drift @@ a @@\n- a: 5\n+ a: 1\n@@ b @@\n- b: 1\n+ b: 2\n"},
@@ -123,7 +123,8 @@ func TestDiffDoesNotDependOnTheSecret(t *testing.T) {
 		for _, secret := range []string{"hunter2", "a much longer\nhunter3"} {
 			before := Substitute(fill(old, secret, moved).(Object), fill(old, secret, false).(Object), masked(old).Object)
 			require.NotContains(t, fmt.Sprint(before), "hunter")
-			shown = append(shown, text(Compare(Comparison{Old: masked(old), New: wanted, Before: before, After: wanted.Object, Sensitive: true})))
+			shown = append(shown, text(Compare(Comparison{Old: masked(old), New: wanted, Before: before, After: wanted.Object,
+				Voucher: &Voucher{Renders: []Manifest{masked(old), wanted}}})))
 		}
 		require.Equal(t, shown[0], shown[1])
 		require.NotContains(t, shown[0], "STANDIN")

@@ -101,9 +101,9 @@ var (
 	listItem = regexp.MustCompile(`\[[^\]]*\]`)
 	// freeMap matches the maps of built-in kinds whose keys and values are anyone's to choose.
 	freeMap = regexp.MustCompile(`\.(?:labels|annotations|data|binaryData|stringData|matchLabels|nodeSelector|selector|parameters|volumeAttributes|options)(?:\.|$)`)
-	// harmlessField matches the fields of built-in kinds that cannot hold a secret: images, quantities,
+	// harmlessField matches the fields of built-in kinds that cannot hold a secret: quantities,
 	// ports, choices from a fixed list, permissions, and what Kubernetes itself makes up.
-	harmlessField = regexp.MustCompile(`\.(?:image|apiVersion|kind|type|status|phase|operator|effect|protocol|appProtocol|scheme|scope|` +
+	harmlessField = regexp.MustCompile(`\.(?:apiVersion|kind|type|status|phase|operator|effect|protocol|appProtocol|scheme|scope|` +
 		`[a-z]\w*Policy|ipFamilies|clusterIPs?|sessionAffinity|port|targetPort|maxSurge|maxUnavailable|minAvailable|schedulerName|` +
 		`terminationMessagePath|volumeMode|accessModes|completionMode|storageClassName|sideEffects|sizeLimit|uid|resourceVersion|` +
 		`\w+Timestamp|\w+Time|kubeletVersion|architecture|operatingSystem|apiGroups?|verbs|rules\.resources|finalizers)$|` +
@@ -113,7 +113,9 @@ var (
 		`app\.kubernetes\.io/(?:name|instance|version|component|managed-by)|deployment\.kubernetes\.io/revision|kubernetes\.io/(?:metadata\.name|os|arch)|` +
 		`pod-security\.kubernetes\.io/[a-z-]+|(?:storageclass|ingressclass)\.kubernetes\.io/is-default-class|pv\.kubernetes\.io/b[a-z-]+)$`)
 	// harmlessAnywhere matches the fields that mean the same in every kind.
-	harmlessAnywhere = regexp.MustCompile(`^\.(?:apiVersion|kind|metadata\.(?:uid|resourceVersion|\w+Timestamp)|status\.conditions\.(?:type|status)|spec\.image)$`)
+	harmlessAnywhere = regexp.MustCompile(`^\.(?:apiVersion|kind|metadata\.(?:uid|resourceVersion|\w+Timestamp)|status\.conditions\.(?:type|status))$`)
+	// imageReference matches an image with a registry, a tag or a digest. A bare word could be anything.
+	imageReference = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*(?::\d+)?(?:(?:/[a-z0-9._-]+)+(?::[\w.-]+)?|:[\w.-]+)(?:@sha256:[0-9a-f]{64})?$`)
 )
 
 // field returns the path without its list items.
@@ -138,8 +140,18 @@ func (v *Voucher) harmless(at shape) bool {
 // line reports whether one line of a value is public.
 func (v *Voucher) line(at shape, line string) bool {
 	v.index()
-	isName := strings.HasSuffix(string(at), ".name") || strings.HasSuffix(string(at), ".namespace")
-	return v.Declared || v.lines[line] || v.harmless(at) || (isName && !freeMap.MatchString(at.field()) && v.Words.Has(line))
+	if v.Declared || v.lines[line] || v.harmless(at) {
+		return true
+	}
+	field := at.field()
+	switch last := field[strings.LastIndex(field, ".")+1:]; {
+	case v.masked[field] || freeMap.MatchString(field):
+		return false
+	case last == "image":
+		return imageReference.MatchString(line) || v.Words.Has(line)
+	default:
+		return (last == "name" || last == "namespace") && v.Words.Has(line)
+	}
 }
 
 // key reports whether a key of a map is public.

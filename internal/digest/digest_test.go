@@ -1,6 +1,7 @@
 package digest
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,4 +31,3 @@ func TestDigestsDifferJustWhenValuesDo(t *testing.T) {
 		require.Equal(t, reflect.DeepEqual(a, b), Of(a) == Of(b))
 	})
 }
-

@@ -36,7 +36,11 @@ func (d Document) isHook() bool {
 	return annotated
 }
 
-func parseHook(doc Document) (*Hook, error) {
+// ReadHook returns what a document's annotations say, or nil if it is no hook.
+func ReadHook(doc Document) (*Hook, error) {
+	if !doc.isHook() {
+		return nil, nil
+	}
 	hooks, _, err := releaseutil.SortManifests(map[string]string{doc.Source: doc.Text}, nil, releaseutil.InstallOrder)
 	if err != nil {
 		return nil, &TemplateError{Template: doc.Source, Problem: "it does not render a valid hook", Detail: err.Error()}

@@ -20,7 +20,7 @@ func postRendered(t *testing.T, release string, documents ...string) (objects []
 	for _, doc := range mustRender(t, r, FixedStandIns).Documents {
 		meta := kube.Map(doc.Content, "metadata")
 		line := fmt.Sprint(kube.Text(meta, "namespace"), "/", kube.Text(meta, "name"), " ", doc.Content["data"])
-		if doc.Hook {
+		if doc.Hook != nil {
 			line += " " + kube.Text(meta, "annotations", "helm.sh/hook")
 		}
 		objects = append(objects, line)

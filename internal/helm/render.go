@@ -226,7 +226,7 @@ func (out *Rendering) addHooks(docs []Document) error {
 	for _, doc := range docs {
 		key := [2]string{doc.Source, doc.Text}
 		if inList := doc.top["items"] != nil; !inList || parsed[key] == nil {
-			hook, err := parseHook(doc)
+			hook, err := ReadHook(doc)
 			if err != nil {
 				return err
 			}

@@ -63,6 +63,11 @@ func (c *Cluster) LeaseHolder(ctx context.Context, namespace, release string) (h
 	return holder, err
 }
 
+// MayLock reports whether the credentials allow taking a lease in a namespace, and so can be an apply's.
+func (c *Cluster) MayLock(ctx context.Context, namespace string) bool {
+	return c.May(ctx, "create", Object{ID: ID{Group: coordinationv1.GroupName, Namespace: namespace}, Resource: Resource{Plural: "leases"}})
+}
+
 func holderOf(lease *coordinationv1.Lease) string {
 	if lease.Spec.HolderIdentity == nil {
 		return ""

@@ -123,7 +123,8 @@ func (c *Cluster) Delete(ctx context.Context, l Live) (Live, error) {
 	if !answer.Terminating() {
 		return Live{}, err
 	}
-	return answer.Live, err
+	// The answer can be that of an object which is gone already. A watch from its version would wait for ever.
+	return liveOf(l.Resource, With(answer.Reveal(), l.Version(), "metadata", "resourceVersion")), err
 }
 
 type permission struct{ verb, group, plural, namespace, name string }

@@ -155,7 +155,11 @@ func effectOf(s transition.Step, t tried) (e Effect, changes bool) {
 func (p *prediction) try(ctx context.Context, i int, effects timeline) tried {
 	s := p.steps[i]
 	if s.Action == transition.Delete {
-		return tryRemoval(ctx, p.client, s)
+		t := tryRemoval(ctx, p.client, s)
+		if len(t.denied) > 0 && !p.client.Cluster.MayLock(ctx, p.client.Release.Namespace) {
+			t.denied = nil // the apply has other credentials
+		}
+		return t
 	}
 	if errs := p.unfit(i); len(errs) > 0 {
 		return tried{Trial: transition.Trial{Creates: !s.Served(), Unread: s.Served(), Attempt: transition.Attempt{Errors: errs}}}

@@ -34,9 +34,6 @@ func summarise(p *Proposal, origin Origin, err error) (entry *result.Release, cu
 			entry.RenderDigest = c.public.Digest
 		}
 	}
-	if slices.Contains(found.Warnings, readOnly) { // it stands for the deletions too
-		found.Warnings = slices.DeleteFunc(found.Warnings, func(f result.Finding) bool { return f.Code == result.CodeForbidden })
-	}
 	entry.Objects = append(entry.Objects, found.Objects...)
 	entry.Errors = append(append(entry.Errors, found.Errors...), result.FindingsOf(err)...)
 	entry.Warnings = append(entry.Warnings, found.Warnings...)

@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/OWNER/helmbot/internal/diff"
-	"github.com/OWNER/helmbot/internal/digest"
 	_ "github.com/OWNER/helmbot/internal/testkit/seeded"
 )
 
@@ -41,4 +39,3 @@ func TestVaryKeepsAnExamplesShape(t *testing.T) {
 	assert.Equal(t, "USER=b\nPASS=c", vary("USER=a\nPASS=b", false))
 	assert.Equal(t, "postgres://db/apq", vary("postgres://db/app", true))
 }
-

@@ -45,6 +45,7 @@ func groups(r *result.Release) []group {
 		fold(r, "", own),
 		fold(r, "Drift: changes made in the cluster that an apply undoes", drift),
 		{title: "Hooks", objects: hooks},
+		fold(r, "Not applied", r.NotApplied),
 	}
 	return slices.DeleteFunc(all, func(g group) bool { return len(g.objects)+len(g.repeated) == 0 })
 }

@@ -158,7 +158,7 @@ func folded(summary, noun string) section {
 
 // details is a release's reasons and diffs, folded.
 func (m markdown) details(r *result.Release) section {
-	if len(r.Objects) == 0 && (!r.Changed() || len(r.Errors) > 0) {
+	if len(r.Objects)+len(r.NotApplied) == 0 && (!r.Changed() || len(r.Errors) > 0) {
 		return section{}
 	}
 	s := folded("Diff of "+htmlCode(m.label(r))+": "+contents(r), "change")

@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/OWNER/helmbot/internal/plan"
 	"github.com/OWNER/helmbot/internal/result"
 )
 
@@ -34,7 +33,7 @@ func golden(t *testing.T, name string, write func(io.Writer) error) {
 	assert.Equal(t, string(want), got.String(), "to accept: go test ./internal/report -update")
 }
 
-func updated(kind, name string, hunks ...plan.Hunk) result.Object {
+func updated(kind, name string, hunks ...result.Hunk) result.Object {
 	o := result.Object{Kind: kind, Namespace: "shop", Name: name, Action: result.Update, ServerChecked: true, Hunks: hunks}
 	for _, h := range hunks {
 		o.Diff += h.Text

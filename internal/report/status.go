@@ -33,6 +33,8 @@ func source(d *result.Deployed) string {
 	switch {
 	case d.InputDigest == "":
 		return "not deployed by helmbot"
+	case d.RolledBack:
+		return "rolled back with helmbot rollback, and paused"
 	case d.ChangedOutside:
 		return "changed outside helmbot"
 	}

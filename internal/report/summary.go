@@ -65,7 +65,7 @@ func objectCounts(releases ...*result.Release) string {
 	counts := map[string]int{}
 	for _, r := range releases {
 		seen := map[[3]string]bool{}
-		for _, o := range r.Objects {
+		for i, o := range slices.Concat(r.Objects, r.NotApplied) {
 			id := [3]string{o.Kind, o.Namespace, o.Name}
 			if o.Hook || seen[id] {
 				continue
@@ -74,14 +74,16 @@ func objectCounts(releases ...*result.Release) string {
 			switch {
 			case o.Action == result.Keep:
 				counts["kept"]++
-			case r.Result == result.Applied:
+			case i >= len(r.Objects):
+				counts["not applied"]++
+			case r.Result != "":
 				counts[string(o.Action)+"d"]++
 			default:
 				counts["to "+string(o.Action)]++
 			}
 		}
 	}
-	return tally(counts, "created", "updated", "deleted", "to create", "to update", "to delete", "kept")
+	return tally(counts, "created", "updated", "deleted", "to create", "to update", "to delete", "kept", "not applied")
 }
 
 // labeler returns a function that names releases as commands accept them, with the cluster only

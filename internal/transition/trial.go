@@ -65,7 +65,7 @@ func (c *Client) Try(ctx context.Context, s Step, unchecked string) Trial {
 		comparison = c.comparison(s, t.Before)
 	}
 	t.Creates = !t.Before.Exists() || t.Before.Terminating()
-	t.Checked = t.Note == "" && t.Left == "" && len(t.Fatal()) == 0
+	t.Checked = t.Note == "" && t.Left == "" && (t.Wrote || len(t.Fatal()) == 0)
 	if !t.Creates && !idle {
 		c.compare(s, &t, comparison)
 	}

@@ -171,11 +171,12 @@ func written(r *config.Release, doc helm.Document) bool {
 	if strings.Contains(doc.Source, "/crds/") && !strings.Contains(doc.Source, "/templates/") {
 		return r.CRDs != config.CRDsSkip
 	}
-	if !helm.IsHook(doc.Content) {
+	hook, _ := helm.ReadHook(doc) // the render has read it before
+	if hook == nil {
 		return true
 	}
 	runs := func(event string) bool { return !strings.HasPrefix(event, "test") }
-	return !r.DisableHooks && slices.ContainsFunc(helm.HookEvents(doc.Content), runs)
+	return !r.DisableHooks && slices.ContainsFunc(hook.Events(), runs)
 }
 
 func kindOf(content map[string]any) schema.GroupVersionKind {
