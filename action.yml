@@ -44,6 +44,10 @@ inputs:
     description: >-
       On push and workflow_dispatch, apply only while the default branch is at this commit. Pass an
       earlier job's output, so that nothing reaches this cluster without passing that one.
+  inputs:
+    description: >-
+      Lines of NAME=value, for the config's expressions inputs.NAME. They are public. One that is left out
+      or empty keeps its deployed value.
   deployments:
     description: Record each apply as a GitHub deployment. Turn it off in a job with an environment, for which GitHub records one.
     default: "true"
@@ -68,6 +72,9 @@ outputs:
   commit:
     description: On push and workflow_dispatch, the commit of the default branch that was applied.
     value: ${{ steps.run.outputs.commit }}
+  inputs:
+    description: After an apply, the job's inputs as the cluster runs them, to be given to the next cluster's job.
+    value: ${{ steps.run.outputs.inputs }}
   clusters:
     description: JSON list of the clusters with changes, for a matrix.
     value: ${{ steps.run.outputs.clusters }}
@@ -108,6 +115,7 @@ runs:
         INPUT_DRIFT: ${{ inputs.drift }}
         INPUT_UPDATE_CHARTS: ${{ inputs.update-charts }}
         INPUT_COMMIT: ${{ inputs.commit }}
+        INPUT_INPUTS: ${{ inputs.inputs }}
         INPUT_DEPLOYMENTS: ${{ inputs.deployments }}
         INPUT_CONCURRENCY: ${{ inputs.concurrency }}
         INPUT_CACHE_DIR: ${{ inputs.cache-dir }}

@@ -1,6 +1,7 @@
-# The examples name helmbot by its tag. In your own workflow you may pin a release's commit instead.
+# The examples name actions by their tags. In your own workflow you may pin a release's commit instead.
 rules:
   unpinned-uses:
     config:
       policies:
         OWNER/helmbot: ref-pin
+        actions/*: ref-pin

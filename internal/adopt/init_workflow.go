@@ -31,6 +31,15 @@ type workflowJob struct {
 	Kubeconfig string
 	OIDC       bool
 	Secrets    []string
+	// SOPS is true if the job decrypts SOPS files.
+	SOPS bool
+}
+
+// sopsKey is the secret, and the variable, that gives sops an age key.
+const sopsKey = "SOPS_AGE_KEY"
+
+func hasSecretFiles(cfg *config.Config, cluster string) bool {
+	return slices.ContainsFunc(cfg.Releases, func(r *config.Release) bool { return r.Cluster == cluster && len(r.SecretFiles) > 0 })
 }
 
 func (j *workflowJob) logIn(cfg *config.Config, kubeconfig string, clusters ...string) {
@@ -48,6 +57,7 @@ func deployJobs(cfg *config.Config) []workflowJob {
 	clusters := cfg.ClusterNames()
 	if len(clusters) == 1 {
 		job := workflowJob{ID: "apply", Environment: DeployEnvironment(cfg, clusters[0]), Secrets: cfg.SecretNames("")}
+		job.SOPS = hasSecretFiles(cfg, clusters[0])
 		job.logIn(cfg, "APPLY_KUBECONFIG", clusters...)
 		return []workflowJob{job}
 	}
@@ -61,7 +71,7 @@ func deployJobs(cfg *config.Config) []workflowJob {
 		job := workflowJob{
 			ID:          unique(id, "-", func(id string) bool { return slices.Contains(ids, id) }),
 			Environment: DeployEnvironment(cfg, cluster), Cluster: cluster,
-			MergeOnly: cfg.PolicyFor(cluster).Apply == "merge", Secrets: cfg.SecretNames(cluster),
+			MergeOnly: cfg.PolicyFor(cluster).Apply == "merge", Secrets: cfg.SecretNames(cluster), SOPS: hasSecretFiles(cfg, cluster),
 		}
 		job.logIn(cfg, "APPLY_KUBECONFIG", cluster)
 		if i > 0 {
@@ -111,17 +121,24 @@ func addWorkflow(ctx context.Context, d *Draft, setup Setup) error {
 		Plan    workflowJob
 		Deploy  []workflowJob
 		Several bool
-	}{setup, d.Config.Path, plan, deploy, len(deploy) > 1})
+		Inputs  []string
+	}{setup, d.Config.Path, plan, deploy, len(deploy) > 1, d.Config.UsedInputs()})
 	d.files[name] = text.Bytes()
 
 	for _, job := range append([]workflowJob{plan}, deploy...) {
 		secrets := slices.DeleteFunc(append([]string{job.Kubeconfig}, job.Secrets...), func(name string) bool { return name == "" })
+		if job.SOPS {
+			secrets = append(secrets, sopsKey)
+		}
 		if len(secrets) == 0 {
 			d.note("in GitHub, create the environment %s and limit it to the branch %s", job.Environment, setup.Branch)
 			continue
 		}
 		d.note("in GitHub, create the environment %s, limit it to the branch %s, and give it these secrets: %s",
 			job.Environment, setup.Branch, strings.Join(secrets, ", "))
+	}
+	for _, input := range d.Config.UsedInputs() {
+		d.note("in %s, give the job %s a value for the input %s", name, deploy[0].ID, input)
 	}
 	d.note("give the jobs' identities their roles in each cluster: `helmbot rbac plan` and `helmbot rbac apply` print them")
 	d.note("merge %s by itself first: GitHub runs the workflow that is on %s, so only later pull requests are planned", name, setup.Branch)

@@ -113,7 +113,7 @@ func (r *run) release(ctx context.Context, release *config.Release, planned *pla
 	if len(planned.Entry.Errors) > 0 && !planned.Disturbed(ctx) {
 		return unplannable(planned)
 	}
-	if outcome, err := r.checkFirst(release, planned, upstream); err != nil {
+	if outcome, err := r.checkFirst(ctx, release, planned, upstream); err != nil {
 		return untouched(planned, outcome, err)
 	}
 	if !planned.Entry.Changed() && len(planned.Entry.Errors) == 0 {
@@ -140,7 +140,7 @@ func (r *run) release(ctx context.Context, release *config.Release, planned *pla
 }
 
 // checkFirst returns what stops a release before its lease is asked for.
-func (r *run) checkFirst(release *config.Release, planned *plan.Proposal, upstream []*plan.Proposal) (result.Result, error) {
+func (r *run) checkFirst(ctx context.Context, release *config.Release, planned *plan.Proposal, upstream []*plan.Proposal) (result.Result, error) {
 	if err := render.MissingSecrets(release, r.planner.Secrets).Err(); err != nil {
 		return result.Failed, err
 	}
@@ -152,7 +152,7 @@ func (r *run) checkFirst(release *config.Release, planned *plan.Proposal, upstre
 			return result.Skipped, result.Errorf(result.CodeSkipped, "it comes after %s, which was not applied", up.Entry.Name)
 		}
 	}
-	return result.Refused, r.checkReviewed(planned, planned.Entry.Reviewed())
+	return result.Refused, cmp.Or(r.checkReviewed(planned, planned.Entry.Reviewed()), planned.MissingInputs(), r.planner.CheckNeeds(ctx, planned, upstream))
 }
 
 func (r *run) admit(ctx context.Context, entry *result.Release) error {
@@ -190,7 +190,7 @@ func lock(ctx context.Context, p *plan.Planner, release *config.Release, options
 func (r *run) locked(lease *kube.Lease, planned *plan.Proposal, upstream []*plan.Proposal) *plan.Proposal {
 	dryRun := kube.DryRun(lease.Work)
 	fresh := r.planner.Replan(dryRun, planned, upstream)
-	if err := cmp.Or(r.checkFresh(planned, fresh), hotfixedSince(planned, fresh)); err != nil {
+	if err := cmp.Or(r.checkFresh(planned, fresh), hotfixedSince(planned, fresh), fresh.MissingInputs()); err != nil {
 		return untouched(fresh, result.Refused, err)
 	}
 	if len(fresh.Entry.Errors) > 0 {

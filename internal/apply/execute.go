@@ -36,6 +36,11 @@ func (e *executor) run() error {
 	if err := e.hooks.awaitUnfinished(ctx); err != nil {
 		return e.orInterrupted(err)
 	}
+	if name := e.Scope.Release.Namespace; len(e.Namespace) > 0 {
+		if err := e.Scope.Cluster.PatchNamespace(ctx, name, e.Namespace); err != nil {
+			return e.orInterrupted(kube.Failure("set the metadata of Namespace/"+name, err))
+		}
+	}
 	e.objects.readAhead(ctx)
 	for _, batch := range transition.Batches(e.Sequence.Steps) {
 		if err := ctx.Err(); err != nil && batch[0].Action != transition.Finish {

@@ -88,6 +88,7 @@ func handle(ctx context.Context, j *job) (publish.Outcome, error) {
 		return publish.Outcome{}, err
 	}
 	j.git = &checkout.Checkout{Repo: repo, Config: j.opts.Config, DefaultRef: j.defaultRef()}
+	j.opts.Planning.Inputs.Commit, j.opts.Planning.Inputs.OlderThan = j.run.Commit, olderThan(repo, j.run.Commit)
 	if j.opts.Mode == ModeDetect {
 		h = detect
 	}

@@ -39,6 +39,13 @@ func applyCommand(ctx context.Context, j *job, req request) (o publish.Outcome, 
 	targets := v.all.Only(func(r *result.Release) bool {
 		return access.Outstanding(r) && (asked.named(r.Key()) || (v.owns(r) && asked.sweeps(r.Cluster)))
 	})
+	// Without the inputs of its plan, a release can seem to have nothing to apply.
+	for _, r := range v.all.Releases {
+		covered := asked.named(r.Key()) || (v.owns(r) && asked.sweeps(r.Cluster))
+		if covered && !r.Changed() && seen.Marker.Lists(r.Key()) && seen.Marker.Releases[r.Key().String()].Reviewed().InputsDiffer(r.Reviewed()) {
+			return refuseAndReplan(ctx, j, req, []string{fmt.Sprintf("- %s: %v.", access.Name(r.Key()), seen.Marker.Check(r))}), nil
+		}
+	}
 	if len(targets.Releases) == 0 {
 		o = j.layout.Say("✅ "+j.layout.Title("`/apply`")+": nothing to apply", "What the command covers is already deployed as planned.")
 		o.Statuses = []publish.Status{applyStatus(j, v)}

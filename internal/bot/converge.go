@@ -83,7 +83,7 @@ func (c converged) outcome(j *job) publish.Outcome {
 	}
 	return publish.Outcome{
 		Page: &page, Statuses: c.statuses, Warnings: c.warnings, Delivery: publish.BestEffort,
-		Outputs: publish.Outputs{Plan: c.result, Commit: c.commit},
+		Outputs: publish.Outputs{Plan: c.result, Commit: c.commit, Inputs: promotedInputs(j.opts.Planning.Inputs.Values, c.result)},
 	}
 }
 

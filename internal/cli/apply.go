@@ -88,6 +88,7 @@ func (a *app) applySaved(ctx context.Context, file string, names []string) error
 		return err
 	}
 	options.Drift, options.UpdateCharts, options.Pins = saved.Drift, saved.UpdateCharts, plan.Pins(saved.Plan)
+	options.Inputs.Saved = plan.SavedInputs(saved.Plan)
 	for _, r := range saved.Releases {
 		if r.Changed() && options.Config.Release(r.Key()) == nil {
 			return fmt.Errorf("since the plan, release %s has left the config; plan again", nameOf(r.Key()))

@@ -35,7 +35,7 @@ type app struct {
 
 type flags struct {
 	file, output, cluster, kubeconfig, cacheDir string
-	labels                                      []string
+	labels, inputs                              []string
 	drift, updateCharts                         bool
 	concurrency                                 int
 }
@@ -132,6 +132,7 @@ func (a *app) addSharedFlags(root *cobra.Command) {
 	f.StringVar(&a.flags.cluster, "cluster", "", "only the releases on this cluster of the config")
 	f.StringVar(&a.flags.kubeconfig, "kubeconfig", "", "the kubeconfig, or a list of them (default $KUBECONFIG, then ~/.kube/config)")
 	f.StringVar(&a.flags.cacheDir, "cache-dir", "", "where downloaded charts are kept (default: helmbot in the user's cache directory)")
+	f.StringArrayVar(&a.flags.inputs, "input", nil, "give the config an input, as NAME=VALUE; the variable HELMBOT_INPUT_NAME does the same")
 	f.BoolVar(&a.flags.drift, "drift", false, "also compare unchanged releases with the cluster; with apply, undo changes made by hand")
 	f.BoolVar(&a.flags.updateCharts, "update-charts", false, "take the newest chart that each version range matches")
 	f.IntVar(&a.flags.concurrency, "concurrency", 0, "how many releases to work on at once (default 32)")

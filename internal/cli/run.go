@@ -159,6 +159,8 @@ func (in *inputs) options(a *app) bot.Options {
 			Concurrency:  in.number("concurrency", a.flags.concurrency),
 		},
 	}
+	given, err := a.jobInputs(strings.Split(in.take("inputs"), "\n")...)
+	opts.Planning.Inputs.Values, in.errs = given, append(in.errs, err)
 	if !slices.Contains([]bot.Mode{bot.ModeAll, bot.ModePlan, bot.ModeApply, bot.ModeDetect, bot.ModeQueue}, opts.Mode) {
 		in.errs = append(in.errs, fmt.Errorf("the input mode is %q; it must be all, plan, apply, detect or queue", opts.Mode))
 	}

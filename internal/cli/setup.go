@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,12 +40,30 @@ func (a *app) plannerOptions(ctx context.Context) (plan.Options, error) {
 	if err != nil {
 		return plan.Options{}, err
 	}
+	flagged := config.Inputs{}
+	if err := cmp.Or(flagged.Add(a.flags.inputs...), cfg.CheckInputs(flagged)); err != nil {
+		return plan.Options{}, err
+	}
+	inputs, err := a.jobInputs()
+	if err != nil {
+		return plan.Options{}, err
+	}
 	repository, commit := git.Describe(ctx, cfg.Root)
+	olderThan := func(ctx context.Context, other string) (bool, error) {
+		return git.KnowsAncestor(ctx, cfg.Root, commit, other), nil
+	}
 	return plan.Options{
+		Inputs: plan.JobInputs{Values: inputs, Commit: commit, OlderThan: olderThan},
 		Config: cfg, Secrets: a.secrets, Applies: a.applies, Kubeconfig: a.flags.kubeconfig, CacheDir: a.flags.cacheDir,
 		Origin: plan.Origin{Repository: repository, Commit: commit},
 		Drift:  a.flags.drift, UpdateCharts: a.flags.updateCharts, Concurrency: a.flags.concurrency,
 	}, nil
+}
+
+// jobInputs reads the inputs from the environment, then from the flags, then from more assignments. The last wins.
+func (a *app) jobInputs(more ...string) (config.Inputs, error) {
+	inputs, err := config.InputsFromEnvironment(os.Environ())
+	return inputs, cmp.Or(err, inputs.Add(slices.Concat(a.flags.inputs, more)...))
 }
 
 // selectReleases returns a planner, and the releases that the arguments and flags name.

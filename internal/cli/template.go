@@ -26,10 +26,12 @@ func newTemplateCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			options.WarnOfStandIns = true
 			rendered, manifests := planner.Template(cmd.Context(), releases, options)
 			if err := errorsOf(rendered); err != nil {
 				return err
 			}
+			a.printWarnings(rendered)
 			_, err = io.WriteString(a.stdout, strings.Join(manifests, ""))
 			return err
 		},
@@ -77,13 +79,17 @@ func newValidateCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printValidity(w io.Writer, p *result.Plan) error {
+func (a *app) printWarnings(p *result.Plan) {
 	warn := a.progress()
 	for _, r := range p.Releases {
 		for _, f := range r.Warnings {
 			warn(r.Key(), "warning: "+f.Message)
 		}
 	}
+}
+
+func (a *app) printValidity(w io.Writer, p *result.Plan) error {
+	a.printWarnings(p)
 	if err := errorsOf(p); err != nil {
 		return err
 	}

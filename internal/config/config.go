@@ -6,7 +6,11 @@
 // releases (decode.go, validate.go, link.go). The result is a flat list of releases.
 package config
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/OWNER/helmbot/internal/memo"
+)
 
 // DefaultCluster names the current kubeconfig context in a config that lists no clusters.
 const DefaultCluster = "default"
@@ -37,6 +41,13 @@ type Config struct {
 
 	clusterOrder  []string
 	defaultBranch *Config
+	found         *findings
+}
+
+// findings keeps the answers that take a look at the files of all releases.
+type findings struct {
+	optionalFiles memo.Map[*origin, bool]
+	keyServices   memo.Map[struct{}, []string]
 }
 
 // The sections that Trust treats in a way of their own.

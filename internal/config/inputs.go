@@ -71,6 +71,37 @@ func (c *Config) InputNames(r *Release) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
+// UsedInputs lists, sorted, the inputs that any release uses, as far as its files can be read.
+func (c *Config) UsedInputs() []string {
+	var used []string
+	for _, r := range c.Releases {
+		names, _ := c.InputNames(r) // The release's plan reports a file that cannot be read.
+		used = slices.Concat(used, r.inputs, names)
+	}
+	slices.Sort(used)
+	return slices.Compact(used)
+}
+
+// CheckInputs returns an error if no release uses one of the inputs, whose name may then be misspelled.
+func (c *Config) CheckInputs(inputs Inputs) error {
+	if len(inputs) == 0 {
+		return nil
+	}
+	used := c.UsedInputs()
+	for _, name := range keys(inputs) {
+		if !slices.Contains(used, name) {
+			return fmt.Errorf("the job gives the input %s, which no release uses%s", name, suggest(name, used))
+		}
+	}
+	return nil
+}
+
+// VersionIsInput reports whether the chart's version comes from one of the named inputs.
+func (r *Release) VersionIsInput(names ...string) bool {
+	version := r.settings["version"]
+	return version != nil && slices.ContainsFunc(version.inputs, func(name string) bool { return slices.Contains(names, name) })
+}
+
 // Bind returns a copy of the release with the given inputs in place of their expressions.
 func (r *Release) Bind(inputs Inputs) (*Release, error) {
 	if len(inputs) == 0 {

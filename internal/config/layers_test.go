@@ -236,6 +236,16 @@ func TestVarsCannotGrowWithoutLimit(t *testing.T) {
 	require.ErrorContains(t, err, "larger than the limit")
 }
 
+func BenchmarkLoad(b *testing.B) {
+	text := layered
+	for i := range 500 {
+		text += fmt.Sprintf("  - {name: service-%d, values: {host: '${{ vars.host }}'}}\n", i)
+	}
+	for b.Loop() {
+		mustParse(b, text)
+	}
+}
+
 func TestValuesFiles(t *testing.T) {
 	c := loadTree(t, map[string]string{
 		"helmbot.yaml": "vars: {'*': {n: 2}}\n" + release("valuesFiles:", "  - plain.yaml", "  - {path: expanded.yaml, expand: true}",

@@ -44,6 +44,33 @@ func (c *Config) link(f *faults) {
 		}
 	}
 	c.rejectCycles(f, byKey)
+	c.rejectRivalNamespaceMetadata(f)
+}
+
+// rejectRivalNamespaceMetadata keeps two releases from setting one label of a namespace back and forth.
+func (c *Config) rejectRivalNamespaceMetadata(f *faults) {
+	type setting struct{ cluster, namespace, place string }
+	first := map[setting]*Release{}
+	for _, r := range c.Releases {
+		for _, place := range r.NamespaceMetadata.places() {
+			key := setting{r.Cluster, r.Namespace, place}
+			if other := first[key]; other == nil {
+				first[key] = r
+			} else if other.settings[place].text != r.settings[place].text {
+				checker{f, r.settings}.fail(place, "%s gives the same namespace another value for this key", other.Key())
+			}
+		}
+	}
+}
+
+func (m NamespaceMetadata) places() (places []string) {
+	for _, key := range keys(m.Labels) {
+		places = append(places, child("createNamespace.labels", key))
+	}
+	for _, key := range keys(m.Annotations) {
+		places = append(places, child("createNamespace.annotations", key))
+	}
+	return places
 }
 
 // dependency finds what ref means to r among namesakes: the match in r's namespace, or else in r's

@@ -45,7 +45,7 @@ func locate(root, path string) (*Config, error) {
 	if root, err = filepath.EvalSymlinks(root); err != nil {
 		return nil, err
 	}
-	return &Config{Root: root, Path: filepath.ToSlash(filepath.Clean(path))}, nil
+	return &Config{Root: root, Path: filepath.ToSlash(filepath.Clean(path)), found: &findings{}}, nil
 }
 
 // rootFile holds the sections of helmbot.yaml. Those outside Config are gone once the releases are merged.

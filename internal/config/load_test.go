@@ -280,6 +280,7 @@ func TestFilesStayInTheRepository(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	f.Add(fullConfig(f))
+	f.Add(layered)
 	f.Add(release("values: &v {a: [1, yes, ~], <<: {b: !!str 2}}", "set: [{name: 'a[1].b', value: '{x,y}'}, {name: c, value: *v}]"))
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := parse(t, text)

@@ -154,6 +154,17 @@ type WriteOnly struct {
 	Shared bool `yaml:"shared"`
 	// Inherited says that the entry comes from defaults or a shared file, and so may not suit every chart.
 	Inherited bool `yaml:"-"`
+	// Encrypted is set for an entry that WithSecretFiles has made. Secret is then the file's path.
+	Encrypted *Encrypted `yaml:"-"`
+}
+
+// Source identifies where the value comes from: a secret's name or, for an encrypted value, its
+// ciphertext, in whichever file that is. Digests and records hold it.
+func (w WriteOnly) Source() string {
+	if w.Encrypted != nil {
+		return encryptedSource + w.Encrypted.Digest
+	}
+	return w.Secret
 }
 
 // Lookup describes a live object that a chart reads with lookup.

@@ -1,10 +1,13 @@
 package config
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,77 +28,102 @@ type SOPSFile struct {
 	services []string
 }
 
-// Encrypted is one encrypted value.
+// Encrypted is one encrypted value. Its path is the same in the file and in the release's values.
 type Encrypted struct {
 	File *SOPSFile
-	// Path is the same in the file and in the release's values.
-	Path Path
-	// Zero is the zero value of the value's type: "", 0.0 or false.
-	Zero any
+	// Typed is what plans render a number or a boolean as: the entry's example, or else 1 or true. It is nil for a string.
+	Typed any
 	// Digest changes when the value does. It is taken of the ciphertext, so it tells nothing of the value.
 	Digest string
-	// Example is the entry's public value for plans, or nil.
-	Example any
-	// Inherited says that the file comes from defaults, or that other releases have it too.
-	Inherited bool
 }
 
-// SecretValues is what a release's secretFiles give, merged in order.
-type SecretValues struct {
-	// Plain has the values that are not encrypted, and a null in place of each that is.
-	Plain map[string]any
-	// Encrypted is sorted by path. It leaves out what a writeOnly entry replaces.
-	Encrypted []Encrypted
-}
+// encryptedSource starts the Source of an encrypted value. No secret's name has a colon.
+const encryptedSource = "sops:"
+
+// IsEncryptedSource reports whether a Source is that of an encrypted value.
+func IsEncryptedSource(source string) bool { return strings.HasPrefix(source, encryptedSource) }
 
 var ciphertext = Pattern(`^ENC\[AES256_GCM,data:.*,iv:.+,tag:.+,type:(\w+)\]$`)
 
-// SecretValues reads a release's secretFiles. It needs neither a key nor the sops program.
-func (c *Config) SecretValues(r *Release) (SecretValues, error) {
-	merged := map[string]any{}
-	for i, written := range r.SecretFiles {
-		file, err := c.secretFile(r, i)
-		if err != nil {
-			return SecretValues{}, err
-		} else if file == nil {
-			continue
-		}
-		inherited := r.settings[item("secretFiles", i)].inDefaults() || c.sharesSecretFile(r, written.Path)
-		unused := maps.Clone(written.Examples)
-		values := CloneValues(file.values)
-		for path, value := range Leaves(values) {
-			if text, _ := value.(string); ciphertext().MatchString(text) {
-				secret := &Encrypted{file, path, zeroOf(text), digest.Of(text), written.Examples[path.String()], inherited}
-				path.Set(values, secret)
-				delete(unused, path.String())
-			}
-		}
-		if len(unused) > 0 && !inherited {
-			return SecretValues{}, r.Fault(item("secretFiles", i)+".examples", "%s has no encrypted value at %s", file.Path, keys(unused)[0])
-		}
-		MergeValues(merged, values)
-	}
+// IsCiphertext reports whether text is a value as SOPS encrypts it.
+func IsCiphertext(text string) bool { return ciphertext().MatchString(text) }
 
-	out := SecretValues{Plain: merged}
-	for path, value := range Leaves(merged) {
-		if secret, ok := value.(*Encrypted); ok {
-			path.Set(merged, nil)
-			if !slices.ContainsFunc(keys(r.WriteOnly), func(text string) bool { return MustPath(text).overlaps(path) }) {
-				out.Encrypted = append(out.Encrypted, *secret)
+// WithSecretFiles returns a copy of the release that has a WriteOnly entry for each encrypted value in
+// its secretFiles. It also returns the files' other values, merged, with a null for each that is encrypted.
+// It needs neither a key nor the sops program.
+func (c *Config) WithSecretFiles(r *Release) (complete *Release, plain map[string]any, err error) {
+	if len(r.SecretFiles) == 0 {
+		return r, nil, nil
+	}
+	plain = map[string]any{}
+	for i := range r.SecretFiles {
+		values, err := c.secretValues(r, i)
+		if err != nil {
+			return nil, nil, err
+		}
+		MergeValues(plain, values)
+	}
+	complete = new(*r)
+	complete.WriteOnly, complete.FromReleases = map[string]WriteOnly{}, maps.Clone(r.FromReleases)
+	maps.Copy(complete.WriteOnly, r.WriteOnly)
+	for path, value := range Leaves(plain) {
+		overlaps := func(text string) bool { return MustPath(text).overlaps(path) }
+		maps.DeleteFunc(complete.FromReleases, func(text string, _ Reference) bool { return overlaps(text) })
+		if entry, encrypted := value.(WriteOnly); encrypted {
+			path.Set(plain, nil)
+			if !slices.ContainsFunc(keys(r.WriteOnly), overlaps) {
+				complete.WriteOnly[path.String()] = entry
 			}
 		}
 	}
-	return out, nil
+	return complete, plain, nil
 }
 
-func zeroOf(text string) any {
+// secretValues returns the values of one of a release's secretFiles, with a WriteOnly for each that is encrypted.
+func (c *Config) secretValues(r *Release, i int) (map[string]any, error) {
+	file, err := c.secretFile(r, i)
+	if file == nil {
+		return nil, err
+	}
+	place, examples := item("secretFiles", i), maps.Clone(r.SecretFiles[i].Examples)
+	inherited := r.settings[place].inDefaults() || c.sharesSecretFile(r, r.SecretFiles[i].Path)
+	values := file.values
+	for path, value := range Leaves(values) {
+		text, _ := value.(string)
+		if !ciphertext().MatchString(text) {
+			continue
+		}
+		if parsed, err := ParsePath(path.String()); err != nil || !slices.Equal(parsed, path) {
+			return nil, &Error{File: file.Path, Message: fmt.Sprintf("the encrypted value at %q has an empty key, or is nested too deep", path)}
+		}
+		entry := WriteOnly{Secret: file.Path, Inherited: inherited, Encrypted: &Encrypted{File: file, Typed: typedLike(text), Digest: digest.Of(text)}}
+		switch example, typed := examples[path.String()], entry.Encrypted.Typed; {
+		case example == nil:
+		case typed == nil:
+			entry.Example = fmt.Sprint(example)
+		case reflect.TypeOf(example) != reflect.TypeOf(typed):
+			return nil, r.Fault(place+".examples", "the example for %s must be of the encrypted value's type, such as %v", path, typed)
+		default:
+			entry.Encrypted.Typed = example
+		}
+		delete(examples, path.String())
+		path.Set(values, entry)
+	}
+	if len(examples) > 0 && !inherited && !r.declared.onSeveral {
+		return nil, r.Fault(place+".examples", "%s has no encrypted value at %s", file.Path, keys(examples)[0])
+	}
+	return values, nil
+}
+
+// typedLike returns a value of a ciphertext's type, or nil for a string.
+func typedLike(text string) any {
 	switch ciphertext().FindStringSubmatch(text)[1] {
 	case "int", "float":
-		return 0.0 // As every number in a values file is.
+		return 1.0 // Every number in a values file is a float.
 	case "bool":
-		return false
+		return true
 	}
-	return ""
+	return nil
 }
 
 func (c *Config) sharesSecretFile(r *Release, name string) bool {
@@ -123,10 +151,13 @@ func (c *Config) CheckKeyServices(file *SOPSFile) error {
 	if c.Trusted() == c || len(file.services) == 0 {
 		return nil
 	}
-	var known []string
-	for _, trusted := range c.Trusted().SOPSFiles(c.Trusted().Releases...) {
-		known = append(known, trusted.services...)
-	}
+	trusted := c.Trusted()
+	known, _ := trusted.found.keyServices.Get(context.Background(), struct{}{}, func() (services []string, _ error) {
+		for _, file := range trusted.SOPSFiles(trusted.Releases...) {
+			services = append(services, file.services...)
+		}
+		return services, nil
+	})
 	for _, service := range file.services {
 		if kind, _, _ := strings.Cut(service, " "); !slices.Contains(known, service) {
 			return &Error{File: file.Path, Message: "it names a key service, under " + kind + ", that the default branch does not use; " +
@@ -166,7 +197,10 @@ func ParseSOPS(name string, data []byte) (*SOPSFile, error) {
 	metadata, _ := f.helmValue(top.get("sops").without("mac", "lastmodified", "version")).(map[string]any)
 	file := &SOPSFile{Path: name, Data: data, DataKey: digest.Of(metadata), services: keyServices(metadata)}
 	file.values, _ = withoutComments(values).(map[string]any)
-	return file, f.err()
+	if err := f.err(); err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
 // withoutComments drops the comments in lists, which SOPS stores as items of their own.

@@ -29,7 +29,7 @@ type namesFiles interface{ files() []string }
 func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 	trusted := defaultBranch
 	if trusted == nil {
-		trusted = &Config{Root: c.Root, Path: c.Path, Clusters: maps.Clone(c.Clusters)}
+		trusted = &Config{found: &findings{}, Root: c.Root, Path: c.Path, Clusters: maps.Clone(c.Clusters)}
 		maps.DeleteFunc(trusted.Clusters, func(_ string, cluster Cluster) bool { return cluster.Server != "" })
 		trusted.clusterOrder = slices.DeleteFunc(slices.Clone(c.clusterOrder), func(name string) bool { return c.Clusters[name].Server != "" })
 	}

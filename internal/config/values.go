@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -85,7 +86,8 @@ func (c *Config) Warnings(r *Release) []*Error {
 			return !errors.Is(err, fs.ErrNotExist)
 		}
 		has := func(other *Release) bool { return slices.ContainsFunc(other.optionalFiles(), exists) }
-		if !exists(file) && !slices.ContainsFunc(c.Releases, has) {
+		used, _ := c.found.optionalFiles.Get(context.Background(), file.entry, func() (bool, error) { return slices.ContainsFunc(c.Releases, has), nil })
+		if !used {
 			warnings = append(warnings, &Error{file.entry.file, file.entry.line,
 				file.entry.place() + ": this optional file exists for no release; for this one it would be " + c.FromRoot(file.path)})
 		}

@@ -22,6 +22,11 @@ func Describe(ctx context.Context, dir string) (repository, commit string) {
 	return repository, commit
 }
 
+// KnowsAncestor reports whether the checkout that holds dir has both commits, with older in the history of newer.
+func KnowsAncestor(ctx context.Context, dir, older, newer string) bool {
+	return IsCommit(older) && IsCommit(newer) && query(ctx, dir, "merge-base", older, newer) == older
+}
+
 // query asks about a user's own checkout. A failure reads as an empty answer.
 func query(ctx context.Context, dir string, args ...string) string {
 	out, err := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...).Output()

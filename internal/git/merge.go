@@ -63,17 +63,8 @@ func (e *ConflictError) Error() string { return "merge conflict in " + strings.J
 
 // Merge merges two fetched commits and returns the resulting tree, or a *ConflictError.
 func (r *Repo) Merge(ctx context.Context, base, head string) (string, error) {
-	for _, depth := range []int{deeperDepth, fullDepth} {
-		enough, err := r.reachesForkPoint(ctx, base, head)
-		if err != nil {
-			return "", err
-		}
-		if enough {
-			break
-		}
-		if _, err := r.fetch(ctx, depth, base, head); err != nil {
-			return "", err
-		}
+	if err := r.deepenToForkPoint(ctx, base, head); err != nil {
+		return "", err
 	}
 	out, err := r.run(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base, head)
 	fields := strings.Split(strings.TrimRight(out, "\x00"), "\x00")
@@ -85,6 +76,37 @@ func (r *Repo) Merge(ctx context.Context, base, head string) (string, error) {
 		return "", errors.New("merging needs git 2.38 or newer")
 	}
 	return fields[0], err
+}
+
+// IsAncestor reports whether the history of the commit newer holds the commit older. It fetches what it
+// needs, and a commit that the remote has lost is in no history.
+func (r *Repo) IsAncestor(ctx context.Context, older, newer string) (bool, error) {
+	if !IsCommit(older) || !IsCommit(newer) {
+		return false, nil
+	}
+	_, err := r.Fetch(ctx, true, older, newer)
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	} else if err == nil {
+		err = r.deepenToForkPoint(ctx, older, newer)
+	}
+	if err != nil {
+		return false, err
+	}
+	only, err := r.run(ctx, "rev-list", "--max-count=1", newer+".."+older, "--")
+	return err == nil && only == "", err
+}
+
+func (r *Repo) deepenToForkPoint(ctx context.Context, base, head string) error {
+	for _, depth := range []int{deeperDepth, fullDepth} {
+		if enough, err := r.reachesForkPoint(ctx, base, head); enough || err != nil {
+			return err
+		}
+		if _, err := r.fetch(ctx, depth, base, head); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // reachesForkPoint reports whether every commit that only one side has is known with its parents.

@@ -54,7 +54,7 @@ func (s Source) Checkout(ctx context.Context, dir, ref, preferred string) (commi
 	}
 	isBranch := ref == "" || strings.Contains(string(fetched), "\tbranch '")
 	if isBranch && preferred != commit && IsCommit(preferred) {
-		if err := fetch("--depth=2147483647"); err != nil { // Git's number for the whole history.
+		if err := fetch(fmt.Sprint("--depth=", fullDepth)); err != nil {
 			return "", "", err
 		}
 		if _, err := r.run(ctx, "merge-base", "--is-ancestor", preferred, "FETCH_HEAD"); err == nil {

@@ -23,6 +23,8 @@ type Job struct {
 	// Repository is "owner/name", and Ref the full name of the ref that the workflow came from.
 	Repository, Ref   string
 	ServerURL, APIURL string
+	// Commit is the one that the workflow runs for. A re-run keeps it.
+	Commit string
 	// RunURL is the page of this attempt of the workflow run.
 	RunURL  string
 	Attempt int64
@@ -73,6 +75,7 @@ func (r *Runner) Job() (Job, error) {
 		return Job{}, fmt.Errorf("read the event: %w", err)
 	}
 	job := Job{
+		Commit:     c.SHA,
 		Repository: c.Repository, Ref: c.Ref, ServerURL: strings.TrimSuffix(c.ServerURL, "/"), APIURL: c.APIURL,
 		Name: c.Job, Attempt: c.RunAttempt, Workspace: c.Workspace, TempDir: r.action.Getenv("RUNNER_TEMP"),
 	}

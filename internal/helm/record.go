@@ -84,10 +84,19 @@ type Summary struct {
 	PR       int       `json:"pr,omitempty"`
 	Chart    ChartInfo `json:"chart"`
 	// References holds what each fromReleases path resolved to, and WriteOnly each write-only path's secret's name.
-	References    map[string]string `json:"references,omitempty"`
-	WriteOnly     map[string]string `json:"writeOnly,omitempty"`
-	FirstDeployed time.Time         `json:"firstDeployed"`
-	LastDeployed  time.Time         `json:"lastDeployed"`
+	References map[string]string `json:"references,omitempty"`
+	WriteOnly  map[string]string `json:"writeOnly,omitempty"`
+	// Inputs are the job's inputs that the release used, and Namespace the labels and annotations that createNamespace set.
+	Inputs        map[string]RecordedInput     `json:"inputs,omitempty"`
+	Namespace     map[string]map[string]string `json:"namespace,omitempty"`
+	FirstDeployed time.Time                    `json:"firstDeployed"`
+	LastDeployed  time.Time                    `json:"lastDeployed"`
+}
+
+// RecordedInput is an input's value, and the commit whose job gave it.
+type RecordedInput struct {
+	Value  string `json:"value"`
+	Commit string `json:"commit,omitempty"`
 }
 
 // Record is what helmbot stores with each revision. It lets a later plan see the revision as it would

@@ -69,6 +69,9 @@ func Classify(desired Desired, observed Observed) State {
 	}
 	if s.Basis != nil {
 		s.Edits, s.Moves = editsSince(s.Basis.Digests, desired), movesSince(s.Basis.References, desired.Release, observed.References)
+		for _, name := range changedInputs(observed.Inputs, s.Basis.Inputs) {
+			s.Edits = append(s.Edits, "input "+name+" changed")
+		}
 	}
 	switch {
 	case !observed.History.Installed():
@@ -96,6 +99,9 @@ func Classify(desired Desired, observed Observed) State {
 func restoresWanted(desired Desired, observed Observed) bool {
 	latest := observed.History.Latest()
 	if latest.Own || latest.Status != helm.StatusDeployed || observed.Latest.Digests.Input != desired.Digests.Input {
+		return false
+	}
+	if len(changedInputs(observed.Inputs, observed.Latest.Inputs)) > 0 {
 		return false
 	}
 	undoesRotation := slices.ContainsFunc(observed.Secrets, func(s render.Secret) bool { return s.State == result.SecretRotated && !s.Undelivered })

@@ -29,6 +29,7 @@ type change struct {
 	// inherited are the effects of the releases that this one needs.
 	inherited        []Effect
 	createsNamespace bool
+	namespace        kube.MetadataPatch
 }
 
 // designer works out the change for one release. Its fields are the results of earlier stages.
@@ -54,7 +55,10 @@ func (d *designer) design(ctx context.Context, operation transition.Operation) (
 		if operation != transition.Uninstall {
 			c.chart, loading.Warnings, chartErr = d.loadChart(ctx)
 		}
-	}, func() { namespace, c.createsNamespace = d.predictNamespace(ctx, c.inherited) })
+	}, func() {
+		namespace, c.createsNamespace = d.predictNamespace(ctx, c.inherited)
+		namespace, c.namespace = d.predictNamespaceMetadata(ctx, namespace)
+	})
 	c.forecast = loading.and(namespace)
 	if err := cmp.Or(chartErr, clusterErr); err != nil {
 		return c, err

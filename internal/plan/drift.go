@@ -33,6 +33,9 @@ func (d *designer) lookFurther(ctx context.Context, decision Decision) (Decision
 
 // hasDrift dry-runs the deployed manifest over the live objects. It needs no chart.
 func (d *designer) hasDrift(ctx context.Context) (bool, error) {
+	if f, patch := d.predictNamespaceMetadata(ctx, Forecast{}); len(patch) > 0 || len(f.Errors) > 0 {
+		return len(patch) > 0, f.Errors.Err()
+	}
 	deployed, err := d.readDeployed(ctx, nil)
 	if err != nil {
 		return false, err

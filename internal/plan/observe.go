@@ -23,6 +23,8 @@ type Observed struct {
 	Holder     string
 	Secrets    []render.Secret
 	References map[string]render.Reference
+	// Inputs has the value of each of the job's inputs that the release uses.
+	Inputs []result.Input
 }
 
 // revisions loads the revisions of one release, each once.
@@ -121,13 +123,14 @@ func observeHolder(ctx context.Context, r *revisions) string {
 	return holder
 }
 
-func (p *Planner) observeSecrets(ctx context.Context, release *config.Release, o Observed, r *revisions, applies bool) ([]render.Secret, error) {
-	deployed := render.Deployed{Summary: o.Own}
+func deployedSecrets(ctx context.Context, o Observed, r *revisions) render.Deployed {
+	latest := o.History.Latest()
+	deployed := render.Deployed{Summary: o.Own, Current: latest.Own && latest.Status == helm.StatusDeployed}
 	if o.History.Installed() {
 		deployed.Present = func() ([]*helm.Revision, error) { return r.present(ctx) }
 		deployed.Own = func() (*helm.Revision, error) { return r.own(ctx) }
 	}
-	return render.CompareSecrets(release, p.Secrets, applies, deployed)
+	return deployed
 }
 
 // recordedOwner returns nil if no revision that is left says who owns the release.

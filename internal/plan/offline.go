@@ -21,6 +21,8 @@ type TemplateOptions struct {
 	KubeVersion string
 	APIVersions []string
 	IncludeCRDs bool
+	// WarnOfStandIns is for a caller that hands the manifests on.
+	WarnOfStandIns bool
 	// ShowOnly has patterns for the templates to keep, from the chart's root.
 	ShowOnly []string
 }
@@ -81,7 +83,18 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 	if d.desired, err = p.read(r); err != nil {
 		return err
 	}
-	c := &change{}
+	if d.observed.Inputs, err = p.Inputs.resolve(ctx, r.Key(), d.desired.Inputs, nil); err == nil {
+		d.desired, err = p.bind(d.desired, d.observed.Inputs)
+	}
+	out.entry.Inputs, out.entry.Warnings = d.observed.Inputs, append(out.entry.Warnings, d.desired.Warnings...)
+	if err != nil {
+		return err
+	}
+	if d.lacksVersion() {
+		out.entry.Warnings = append(out.entry.Warnings, result.Findingf(result.CodeMissingInput, "it was not rendered, because its chart's version is an input without a value"))
+		return nil
+	}
+	r, c := d.desired.Release, &change{}
 	if c.chart, _, err = d.loadChart(ctx); err != nil {
 		return err
 	}
@@ -94,7 +107,7 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 		}
 		d.observed.References[valuePath] = resolve(source, ref.Field, time.Now())
 	}
-	d.observed.Secrets, _ = render.CompareSecrets(r, secret.Set{}, false, render.Deployed{}) // it reads nothing
+	d.observed.Secrets, _ = render.CompareSecrets(r, secret.Set{}, nil, false, render.Deployed{}) // it reads nothing
 	for _, s := range d.observed.Secrets {
 		s.State = result.SecretUnchecked
 		out.entry.Secrets = append(out.entry.Secrets, s.Secret)
@@ -106,9 +119,13 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 			return result.Public(result.CodeTemplate, err)
 		}
 	}
-	docs, err := render.Plain(ctx, request)
+	docs, standIns, err := render.Plain(ctx, request)
 	if err != nil {
 		return err
+	}
+	if standIns && options.WarnOfStandIns {
+		out.entry.Warnings = append(out.entry.Warnings, result.Findingf(result.CodeStandIns,
+			"its passwords, random values and missing inputs are stand-ins that anyone can work out; do not apply this output"))
 	}
 	out.documents = append(out.documents, docs...)
 	linted := lint(request, options.KubeVersion)

@@ -39,6 +39,7 @@ type Origin struct {
 type Options struct {
 	Config  *config.Config
 	Secrets secret.Set
+	Inputs  JobInputs
 	// Applies is set if the job will apply its plan. It then has all the secrets that it will ever have.
 	Applies bool
 	// Kubeconfig is a list of paths; empty means client-go's defaults.
@@ -99,6 +100,7 @@ func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *result.
 		p.proposals.Store(proposal.Entry, proposal)
 		entries = append(entries, proposal.Entry)
 	}
+	p.warnOfUnusedInputs(entries)
 	return result.New(append(entries, orphans...))
 }
 

@@ -23,6 +23,8 @@ type Prepared struct {
 	Rendering secret.Sealed[*helm.Rendering]
 	Record    *helm.Record
 	Target    *helm.Revision
+	// Namespace is what createNamespace changes, before the first step.
+	Namespace kube.MetadataPatch
 
 	effects []Effect
 }
@@ -42,7 +44,7 @@ func (p *Planner) Prepare(ctx context.Context, proposal *Proposal) (*Prepared, e
 	if journal.Remember(present...); p.Origin.Hold {
 		journal.Hold = p.Origin.PR
 	}
-	prepared := &Prepared{Scope: c.scope, Sequence: c.sequence, Journal: journal, effects: c.earlier()}
+	prepared := &Prepared{Scope: c.scope, Sequence: c.sequence, Journal: journal, Namespace: c.namespace, effects: c.earlier()}
 	if c.public != nil {
 		real, err := c.public.Real(ctx)
 		if err != nil {
@@ -64,6 +66,7 @@ func (p *Planner) record(desired Desired, observed Observed, c *change, real *re
 		Summary: helm.Summary{
 			Digests: desired.Digests, Owner: desired.Owner, Cluster: r.Cluster, Commit: p.Origin.Commit, PR: p.Origin.PR,
 			Chart: helm.ChartInfo(c.describeChart()), References: map[string]string{}, WriteOnly: map[string]string{},
+			Inputs: recordedInputs(observed.Inputs), Namespace: namespaceMetadata(r),
 		},
 		Notes: c.public.Notes, Lookups: c.public.Versions,
 	}
@@ -75,7 +78,7 @@ func (p *Planner) record(desired Desired, observed Observed, c *change, real *re
 		record.References[path] = fmt.Sprint(ref.Value)
 	}
 	for path, entry := range r.WriteOnly {
-		record.WriteOnly[path] = entry.Secret
+		record.WriteOnly[path] = entry.Source()
 	}
 	docs := secret.Seal(c.public.Documents)
 	if real != nil {

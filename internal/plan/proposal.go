@@ -10,6 +10,7 @@ import (
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/parallel"
+	"github.com/OWNER/helmbot/internal/render"
 	"github.com/OWNER/helmbot/internal/result"
 )
 
@@ -72,6 +73,13 @@ func (p *Planner) runStages(ctx context.Context, out *Proposal) (err error) {
 	if err := cmp.Or(readErr, err); err != nil {
 		return err
 	}
+	r.release = out.Desired.Release
+	if out.Observed.Inputs, err = p.Inputs.resolve(ctx, r.release.Key(), out.Desired.Inputs, out.Observed.deployedInputs()); err != nil {
+		return err
+	}
+	if out.Desired, err = p.bind(out.Desired, out.Observed.Inputs); err != nil {
+		return err
+	}
 	if out.Observed, err = p.observeInputs(ctx, r, out.Observed, out.revisions); err != nil {
 		return err
 	}
@@ -80,6 +88,12 @@ func (p *Planner) runStages(ctx context.Context, out *Proposal) (err error) {
 	d := &designer{planner: p, request: r, desired: out.Desired, observed: out.Observed, basis: out.State.Basis, revisions: out.revisions, parser: &helm.Parser{}}
 	if out.Decision, err = d.lookFurther(ctx, out.Decision); err != nil || out.Decision.Action == result.None {
 		return err // an unchanged release has cost no render and no download
+	}
+	if !r.locked {
+		out.Decision.Warnings = append(out.Decision.Warnings, p.missingNeeds(ctx, r, r.upstream, false)...)
+	}
+	if d.lacksVersion() {
+		return nil
 	}
 	out.change, err = d.design(ctx, out.Decision.Operation)
 	return err
@@ -96,7 +110,14 @@ func (p *Planner) observeInputs(ctx context.Context, r request, o Observed, revi
 	if o.References, err = p.observeReferences(ctx, r.release, r.upstream); err != nil {
 		return o, err
 	}
-	o.Secrets, err = p.observeSecrets(ctx, r.release, o, revisions, p.Applies || r.locked)
+	// Only an apply that holds the lease opens a SOPS file, so a plan is the same with a key and without.
+	var decrypted render.Decrypted
+	if r.locked {
+		if decrypted, err = render.Decrypt(ctx, p.Config, r.release, p.Secrets); err != nil {
+			return o, err
+		}
+	}
+	o.Secrets, err = render.CompareSecrets(r.release, p.Secrets, decrypted, p.Applies || r.locked, deployedSecrets(ctx, o, revisions))
 	return o, err
 }
 

@@ -19,7 +19,8 @@ import (
 func (d *designer) loadChart(ctx context.Context) (*charts.Chart, result.Findings, error) {
 	pin, kept := d.request.pin, false
 	// A range keeps the deployed version while its text is unchanged, so that nothing ships unreviewed.
-	if pin == (charts.Pin{}) && d.basis != nil && d.basis.Digests.Chart == d.desired.Digests.Chart && !d.planner.UpdateCharts {
+	if pin == (charts.Pin{}) && d.basis != nil && d.basis.Digests.Chart == d.desired.Digests.Chart && !d.planner.UpdateCharts &&
+		!d.desired.Release.VersionIsInput(changedInputs(d.observed.Inputs, d.basis.Inputs)...) {
 		pin.Version, kept = d.basis.Chart.Version, true
 	}
 	chart, err := d.planner.loader.Load(ctx, d.desired.Release, pin)
@@ -51,7 +52,7 @@ func (d *designer) renderRequest(renderer helm.Renderer, deployed deployedState)
 	r := d.desired.Release
 	return render.Request{
 		Release: r, Renderer: renderer, Values: d.desired.Values, References: d.observed.References,
-		Secrets: render.WithDeployed(d.observed.Secrets, deployed.present), Slots: d.planner.renders,
+		Secrets: render.WithDeployed(d.observed.Secrets, deployed.present), Slots: d.planner.renders, OtherInputs: d.desired.otherInputs,
 		SecretPostRenderer: d.planner.Config.PostRenderers[r.PostRenderer].Secret,
 	}
 }

@@ -20,7 +20,7 @@ func (p *Planner) Replan(ctx context.Context, planned *Proposal, upstream []*Pro
 	history, err := freshHistory(ctx, planned.revisions.Connection, r.release.Namespace, r.release.Name)
 	steady := err == nil && history.Same(planned.Observed.History) && !history.Latest().Status.Underway() && time.Since(planned.began) < freshFor
 	if steady && !slices.ContainsFunc(r.upstream, func(up *Proposal) bool { return up.Entry.Changed() }) &&
-		!slices.ContainsFunc(planned.Observed.Secrets, render.Secret.Assumed) {
+		!slices.ContainsFunc(planned.Observed.Secrets, render.Secret.Assumed) && !slices.ContainsFunc(planned.Observed.Secrets, render.Secret.Undecrypted) {
 		return planned
 	}
 	r.upstream, r.history, r.locked = upstream, knownHistory(history, err), true

@@ -2,6 +2,8 @@ package plan
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/helm"
@@ -22,8 +24,11 @@ func (p *Planner) Status(ctx context.Context, releases []*config.Release) *resul
 			var revision *helm.Revision
 			if revision, err = revisions.load(ctx, observed.History.Latest()); err == nil {
 				entry.Metadata = MetadataOf(r, revision)
+				entry.Metadata.Images, err = render.Images(revision)
 			}
 		}
+		deployed := observed.deployedInputs()
+		entry.Inputs, _ = JobInputs{}.resolve(ctx, r.Key(), slices.Sorted(maps.Keys(deployed)), deployed) // it asks nothing
 		entry.Errors = append(entry.Errors, result.FindingsOf(err)...)
 		return entry
 	}))

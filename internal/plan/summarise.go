@@ -24,7 +24,8 @@ func summarise(p *Proposal, origin Origin, err error) (entry *result.Release, cu
 	for _, s := range p.Observed.Secrets {
 		entry.Secrets = append(entry.Secrets, s.Secret)
 	}
-	found := Forecast{Errors: decision.Errors, Warnings: decision.Warnings, Consequences: decision.Consequences}
+	entry.Inputs = p.Observed.Inputs
+	found := Forecast{Errors: decision.Errors, Warnings: slices.Concat(p.Desired.Warnings, inputWarnings(entry.Inputs), decision.Warnings), Consequences: decision.Consequences}
 	if c := p.change; c != nil {
 		found = found.and(c.forecast)
 		if decision.Action != result.Uninstall {
@@ -45,6 +46,9 @@ func summarise(p *Proposal, origin Origin, err error) (entry *result.Release, cu
 			entry.Metadata.FirstDeployed = current.FirstDeployed
 		}
 		entry.ID = digest.Of(entry.Key().String(), entry.InputDigest, entry.Chart.Digest, p.Observed.History.Latest().Revision)
+		if len(entry.Inputs) > 0 {
+			entry.ID = digest.Of(entry.ID, entry.JobInputsDigest())
+		}
 	}
 	return entry, current
 }

@@ -21,6 +21,9 @@ func (o *Output) checkArrival(ctx context.Context) {
 		}
 		switch rotated := s.State == result.SecretRotated; {
 		case s.blank, len(held) > 0 && !rotated:
+		case rotated && o.keeper(held, s) != "" && s.Undecrypted():
+			o.Warnings = append(o.Warnings, o.finding(s, result.CodeNotRotated,
+				"the chart keeps the old value of %s, which it looks up in %s; the apply refuses unless the file was only encrypted anew", s.Path, o.keeper(held, s)))
 		case rotated && o.keeper(held, s) != "":
 			o.Errors = append(o.Errors, o.finding(s, result.CodeNotRotated, "secret %s was rotated, but the chart keeps the old value, which it looks up in %s. "+
 				"Change the password where it is checked, such as in the database, put the new value in %[2]s or delete it there, and apply again",
@@ -38,6 +41,9 @@ func (o *Output) checkArrival(ctx context.Context) {
 
 func (o *Output) finding(s Secret, code, format string, args ...any) result.Finding {
 	f, at := result.Findingf(code, format, args...), o.session.Release.Fault("writeOnly."+s.Path, "")
+	if s.entry.Encrypted != nil {
+		at.File, at.Line = s.entry.Encrypted.File.Path, 0
+	}
 	f.Field, f.File, f.Line = s.Path, at.File, at.Line
 	return f
 }
@@ -68,7 +74,7 @@ func (o *Output) affects(ctx context.Context, s Secret) bool {
 	}) {
 		return true
 	}
-	variant, _ := o.session.firstThatRenders(ctx, orGently(variation{secret: func(other Secret) bool { return other.Path == s.Path }}))
+	variant, _ := o.session.firstThatRenders(ctx, orGently(only(s)))
 	if variant == nil || !sameContent(o.Documents, variant.Documents) {
 		return true
 	}

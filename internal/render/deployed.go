@@ -107,3 +107,37 @@ func leaves(at config.Path, values map[string]any) []config.Path {
 	}
 	return paths
 }
+
+// Images lists, sorted, the images of a revision's containers. Those that a secret may affect are cloaked.
+// Its errors are public.
+func Images(revision *helm.Revision) ([]string, error) {
+	docs, err := revision.Documents(&helm.Parser{})
+	if err != nil {
+		return nil, err
+	}
+	var objects []map[string]any
+	for _, doc := range docs.Reveal() {
+		if doc.Hook == nil && (revision.Record == nil || slices.Contains(revision.Record.Plain, doc.Digest())) {
+			objects = append(objects, doc.Content)
+		}
+	}
+	if revision.Record != nil {
+		for _, standIn := range revision.Record.StandIns {
+			if !standIn.Hook {
+				objects = append(objects, standIn.Masks.Cloak(standIn.Object))
+			}
+		}
+	}
+	var images []string
+	for _, object := range objects {
+		for path, value := range config.Leaves(object) {
+			if image, ok := value.(string); ok && containerImage().MatchString(path.String()) {
+				images = append(images, image)
+			}
+		}
+	}
+	slices.Sort(images)
+	return slices.Compact(images), nil
+}
+
+var containerImage = config.Pattern(`\bspec\.(containers|initContainers)\[\d+\]\.image$`)

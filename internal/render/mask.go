@@ -45,14 +45,35 @@ func (o *Output) mask(ctx context.Context) error {
 		}
 		o.inexact = o.inexact || variant == nil || v.gentle
 		if variant != nil {
-			markDocuments(o.Masks, o.Documents, variant.Documents, sort.mask)
-			o.noteMasks.Mark(diff.Object{"notes": o.rendering.Notes}, diff.Object{"notes": variant.Notes}, sort.mask)
+			o.mark(variant, sort.mask)
 		} else if !slices.ContainsFunc(o.Warnings, func(f result.Finding) bool { return f.Code == result.CodeStandInsShown }) {
 			o.Warnings = append(o.Warnings, result.Findingf(result.CodeStandInsShown,
 				"the chart does not render with other stand-ins, so the diff shows stand-ins and examples where the apply will send real values"))
 		}
 	}
-	return nil
+	o.maskTyped(ctx)
+	o.maskPendingInputs(ctx)
+	return context.Cause(ctx)
+}
+
+// mark masks all that a variant renders otherwise.
+func (o *Output) mark(variant *helm.Rendering, mask diff.Mask) {
+	markDocuments(o.Masks, o.Documents, variant.Documents, mask)
+	o.noteMasks.Mark(diff.Object{"notes": o.rendering.Notes}, diff.Object{"notes": variant.Notes}, mask)
+}
+
+// maskPendingInputs masks what the inputs affect that have no value yet. No such render is ever applied.
+func (o *Output) maskPendingInputs(ctx context.Context) {
+	request := o.session.Request
+	if request.OtherInputs == nil {
+		return
+	}
+	request.Values, request.Renderer.PostRender = request.OtherInputs.Values, request.OtherInputs.PostRender
+	other := newSession(request)
+	other.lookups = o.session.lookups
+	if variant, err := other.vary(ctx, variation{}, nil); err == nil {
+		o.mark(variant, diff.Mask{Unknown: true, Moves: true})
+	}
 }
 
 func orGently(variations ...variation) []variation {

@@ -42,13 +42,13 @@ type Output struct {
 	inexact bool
 }
 
-// Plain renders the chart once, without masks. Its errors are public.
-func Plain(ctx context.Context, r Request) ([]helm.Document, error) {
+// Plain renders the chart once, without masks, and reports whether it may have used a stand-in. Its errors are public.
+func Plain(ctx context.Context, r Request) (docs []helm.Document, standIns bool, err error) {
 	rendering, err := newSession(r).main(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return rendering.Documents, nil
+	return rendering.Documents, len(r.Secrets) > 0 || rendering.Nondeterministic || r.OtherInputs != nil, nil
 }
 
 // Public renders the chart from stand-ins, and masks what they affect. Its errors are public.
@@ -150,6 +150,9 @@ func (s *session) standInAdvice(separator string) string {
 	}
 	if len(bare) > 0 {
 		advice += separator + "Plans render with a stand-in for " + strings.Join(bare, ", ") + ". If the chart needs a value of some shape, give the writeOnly entry an example."
+		if len(SOPSFiles(s.Release)) > 0 {
+			advice += " For a value in a SOPS file, give it under the examples of the secretFiles entry."
+		}
 	}
 	if s.lookups != nil && len(s.lookups.withheld) > 0 {
 		advice += separator + "The chart looks up " + result.Some(s.lookups.withStandIns()) + ", and plans give it stand-ins for the text there. " +

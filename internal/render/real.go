@@ -34,7 +34,7 @@ func (o *Output) Real(ctx context.Context) (Real, error) {
 	}
 	rendering, err := s.run(ctx, s.Renderer, helm.Input{
 		Nondeterminism: helm.RealRandomness, Lookup: s.Cluster.real(ctx),
-		Values: s.valuesWith(variation{}, func(secret Secret) any { return secret.value.Reveal() }),
+		Values: s.valuesWith(variation{}, func(secret Secret) any { return secret.real() }),
 		Accept: func(violations []charts.Violation) error { return schemaFindings(violations).Err() },
 	})
 	if e, ok := errors.AsType[*helm.TemplateError](err); ok {

@@ -24,12 +24,20 @@ type Request struct {
 	Values     map[string]any
 	References map[string]Reference
 	Secrets    []Secret
+	// OtherInputs is set if Values has stand-ins for inputs that have no value yet. It has other ones.
+	OtherInputs *Alternative
 	// SecretPostRenderer is set if what the post-renderer changes is secret.
 	SecretPostRenderer bool
 	// Cluster is what `lookup` sees. It is nil for a render without a cluster.
 	Cluster *Cluster
 	// Slots bounds the memory that renders take together: each holds a place in it while it runs.
 	Slots chan struct{}
+}
+
+// Alternative is what a release's inputs shape.
+type Alternative struct {
+	Values     map[string]any
+	PostRender charts.PostRenderer
 }
 
 // Reference is the value of one fromReleases entry.
@@ -45,6 +53,8 @@ type Reference struct {
 type variation struct {
 	// secret reports whether a write-only path's stand-in differs.
 	secret func(Secret) bool
+	// typed varies a number or a boolean too.
+	typed bool
 	// deployedToo varies it also where a lookup finds the value that is deployed.
 	deployedToo bool
 	// hidden reports whether the stand-ins for a looked-up object's hidden text differ; recorded says
@@ -63,6 +73,11 @@ type variation struct {
 
 func (v variation) varies(s Secret) bool { return v.secret != nil && v.secret(s) }
 
+// only varies one secret, of whatever type.
+func only(s Secret) variation {
+	return variation{secret: func(other Secret) bool { return other.Path == s.Path }, typed: true}
+}
+
 // StandInValues returns the release's values with stand-ins for its secrets.
 func (r Request) StandInValues() map[string]any { return r.values(variation{}) }
 
@@ -70,6 +85,9 @@ func (r Request) values(v variation) map[string]any {
 	return r.valuesWith(v, func(s Secret) any {
 		if s.blank {
 			return ""
+		}
+		if s.typed() != nil {
+			return s.typedStandIn(v.typed && v.varies(s), v.gentle)
 		}
 		return s.standIn(v.varies(s), v.gentle)
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/OWNER/helmbot/internal/config"
+	"github.com/OWNER/helmbot/internal/diff"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/secret"
@@ -22,6 +23,8 @@ type Secret struct {
 	// value is the job's, if known is set.
 	value secret.Sealed[string]
 	known bool
+	// decrypted is the value in its own type, if it comes from a SOPS file.
+	decrypted secret.Sealed[any]
 	// deployed has the value in each revision that has one, oldest first.
 	deployed []secret.Sealed[string]
 	// empty is set if an allowEmpty secret is empty, or is taken to be; blank, if plans render it so.
@@ -36,6 +39,8 @@ func (s Secret) standIn(other, gentle bool) string {
 type Deployed struct {
 	// Summary is that of helmbot's last successful revision, or nil.
 	Summary *helm.Summary
+	// Current is set if that revision is the latest.
+	Current bool
 	// Present returns the revisions whose objects may be in the cluster, oldest first; Own, the
 	// revision of Summary, or nil if it has been pruned. Both are nil if the release is not installed.
 	Present func() ([]*helm.Revision, error)
@@ -44,13 +49,16 @@ type Deployed struct {
 
 // CompareSecrets finds rotations, by comparing the job's secrets with the deployed values in memory.
 // A job that applies sends an unset allowEmpty secret as an empty one; one that only plans may just lack it.
-func CompareSecrets(r *config.Release, job secret.Set, applies bool, deployed Deployed) ([]Secret, error) {
+func CompareSecrets(r *config.Release, job secret.Set, decrypted Decrypted, applies bool, deployed Deployed) ([]Secret, error) {
 	var all []Secret
 	for _, path := range slices.Sorted(maps.Keys(r.WriteOnly)) {
 		entry := r.WriteOnly[path]
 		s := Secret{Secret: result.Secret{Path: path, Name: entry.Secret, State: result.SecretNew}, entry: entry, value: job.Get(entry.Secret)}
 		s.known = !job.Empty(entry.Secret) || (entry.AllowEmpty && (applies || job.Passed(entry.Secret)))
 		s.empty = s.known && job.Empty(entry.Secret)
+		if entry.Encrypted != nil {
+			s.take(decrypted)
+		}
 		if deployed.Present != nil {
 			if err := s.compare(deployed); err != nil {
 				return nil, err
@@ -63,7 +71,8 @@ func CompareSecrets(r *config.Release, job secret.Set, applies bool, deployed De
 
 func (s *Secret) compare(deployed Deployed) error {
 	if summary := deployed.Summary; !s.known && summary != nil && summary.WriteOnly[s.Path] != "" {
-		s.State, s.Moves = result.SecretUnchecked, summary.WriteOnly[s.Path] != s.Name
+		s.State, s.Moves = result.SecretUnchecked, summary.WriteOnly[s.Path] != s.entry.Source()
+		s.compareCiphertext(summary.WriteOnly[s.Path], deployed.Current)
 		return nil // no revision is read for a release that does not change
 	}
 	present, err := deployed.Present()
@@ -72,7 +81,7 @@ func (s *Secret) compare(deployed Deployed) error {
 	}
 	differs := func(revision *helm.Revision) bool {
 		value, found := config.MustPath(s.Path).Get(revision.Values.Reveal())
-		return !found || (s.known && value != s.value.Reveal())
+		return !found || (s.known && !diff.Equal(value, s.real()))
 	}
 	switch _, found := config.MustPath(s.Path).Get(present[0].Values.Reveal()); {
 	case !found:
@@ -100,7 +109,7 @@ func WithDeployed(secrets []Secret, revisions []*helm.Revision) []Secret {
 		s := &secrets[i]
 		for _, revision := range revisions {
 			value, _ := config.MustPath(s.Path).Get(revision.Values.Reveal())
-			if text, ok := value.(string); ok {
+			if text, ok := value.(string); ok && s.typed() == nil {
 				s.deployed = append(s.deployed, secret.Seal(text))
 			}
 		}

@@ -11,20 +11,20 @@ import (
 )
 
 func statusColumns() []string {
-	return []string{"Release", "Status", "Revision", "Chart", "App", "Deployed", "Source"}
+	return []string{"Release", "Status", "Revision", "Chart", "App", "Deployed", "Source", "Images"}
 }
 
 func statusCells(label string, r *result.Release) []string {
 	switch {
 	case r.Deployed == nil && len(r.Errors) > 0:
-		return []string{label, "unknown", "", "", "", "", ""}
+		return []string{label, "unknown", "", "", "", "", "", ""}
 	case r.Deployed == nil:
-		return []string{label, "not installed", "", "", "", "", ""}
+		return []string{label, "not installed", "", "", "", "", "", ""}
 	}
 	d := r.Deployed
 	return []string{
 		label, d.Status, fmt.Sprint(d.Revision), d.Chart.Name + " " + d.Chart.Version, d.Chart.AppVersion,
-		timestamp(d.At), source(d),
+		timestamp(d.At), source(d), strings.Join(r.Metadata.Images, ", "),
 	}
 }
 

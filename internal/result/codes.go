@@ -24,6 +24,13 @@ const (
 	CodeUnknownHook   = "unknown-hook"
 	CodeMissingSecret = "missing-secret"
 	CodeSharedSecret  = "shared-secret"
+	CodeKeyService    = "key-service"
+	CodeMissingInput  = "missing-input"
+	CodeLateInput     = "late-input"
+	CodeUnusedInput   = "unused-input"
+	CodeMissingNeed   = "missing-need"
+	CodeOptionalFile  = "optional-file"
+	CodeStandIns      = "stand-ins"
 	CodeWorkflow      = "workflow" // a warning
 	CodeStandInsShown = "stand-ins-shown"
 	CodeUnusedSecret  = "unused-secret"

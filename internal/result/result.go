@@ -53,7 +53,7 @@ type Release struct {
 	Cluster   string `json:"cluster"`
 	Action    Action `json:"action"`
 	Result    Result `json:"result,omitempty"`
-	// ID digests InputDigest, Chart.Digest and the deployed revision. It is empty with action none.
+	// ID digests InputDigest, Chart.Digest, the deployed revision and any Inputs. It is empty with action none.
 	ID          string `json:"id,omitempty"`
 	InputDigest string `json:"inputDigest,omitempty"`
 	// RenderDigest digests the public render, so that a moved lookup or capability makes a reviewed plan
@@ -66,6 +66,8 @@ type Release struct {
 	Deployed *Deployed `json:"deployed,omitempty"`
 	// Secrets lists the write-only values, by path.
 	Secrets []Secret `json:"secrets,omitempty"`
+	// Inputs lists the job's inputs that the release uses, by name.
+	Inputs  []Input  `json:"inputs,omitempty"`
 	Objects []Object `json:"objects"`
 	// NotApplied has, in the result of an apply, the objects of the plan that it did not get to.
 	NotApplied []Object `json:"notApplied,omitempty"`
@@ -111,6 +113,8 @@ type Metadata struct {
 	// Values, with secrets cloaked, and Notes, rendered from stand-ins, are set by Status and by an apply.
 	Values map[string]any `json:"values,omitempty"`
 	Notes  string         `json:"notes,omitempty"`
+	// Images are those of the revision's containers, sorted. Only Status sets them.
+	Images []string `json:"images,omitempty"`
 }
 
 // Deployed describes the revision that a plan starts from.
@@ -146,7 +150,7 @@ const (
 // Secret is one write-only value.
 type Secret struct {
 	Path string `json:"path"`
-	// Name is the variable's name without HELMBOT_SECRET_.
+	// Name is the variable's name without HELMBOT_SECRET_, or the SOPS file's path.
 	Name  string      `json:"name"`
 	State SecretState `json:"state"`
 }

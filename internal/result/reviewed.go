@@ -17,13 +17,15 @@ type Reviewed struct {
 	InputDigest  string
 	ChartDigest  string
 	RenderDigest string
+	// JobInputs digests the values of the inputs that the release takes from a job.
+	JobInputs string
 	// Revision is the deployed revision that the plan started from, or zero.
 	Revision int
 }
 
 // Reviewed returns what the release's plan was made from.
 func (r *Release) Reviewed() Reviewed {
-	reviewed := Reviewed{ID: r.ID, InputDigest: r.InputDigest, ChartDigest: r.Chart.Digest, RenderDigest: r.RenderDigest}
+	reviewed := Reviewed{ID: r.ID, InputDigest: r.InputDigest, ChartDigest: r.Chart.Digest, RenderDigest: r.RenderDigest, JobInputs: r.JobInputsDigest()}
 	if r.Deployed != nil {
 		reviewed.Revision = r.Deployed.Revision
 	}
@@ -37,6 +39,9 @@ var ErrUnplanned = errors.New("the reviewed plan showed no change to it")
 // Check returns nil if a fresh plan does what the reviewed one showed. Otherwise the error says what
 // has moved, as a clause about the release, or is ErrUnplanned. Its text is public.
 func (was Reviewed) Check(now Reviewed) error {
+	if was.InputsDiffer(now) {
+		return errors.New("the job gives other inputs than the plan showed")
+	}
 	bothChange := was.ID != "" && now.ID != ""
 	if was.ID == now.ID {
 		if bothChange && differ(was.RenderDigest, now.RenderDigest) {
@@ -62,6 +67,12 @@ func (was Reviewed) Check(now Reviewed) error {
 		return nil
 	}
 	return ErrUnplanned
+}
+
+// InputsDiffer reports whether a fresh plan of the same repository has other values for the job's inputs,
+// and one of the two changes the release.
+func (was Reviewed) InputsDiffer(now Reviewed) bool {
+	return was.ID+now.ID != "" && was.Revision == now.Revision && !differ(was.InputDigest, now.InputDigest) && differ(was.JobInputs, now.JobInputs)
 }
 
 // differ reports whether a recorded digest, which may be cut short, is known not to be the current one.

@@ -62,6 +62,12 @@ func Governing(planned *result.Release, proposed, trusted *config.Config, sameSe
 				report.Code(name), report.Code(cluster)))
 		}
 	}
+	for _, file := range newSOPSFiles(planned.Key(), proposed, trusted) {
+		for _, cluster := range dataKeyOwners(file.DataKey, planned.Cluster, trusted) {
+			add(cluster, fmt.Sprintf("takes %s, which may hold secrets of cluster %s, so that cluster's policy holds too.",
+				report.Code(file.Path), report.Code(cluster)))
+		}
+	}
 	return rules
 }
 
@@ -115,4 +121,54 @@ func secretsOf(cfg *config.Config, keep func(*config.Release) bool) []string {
 	}
 	kept := slices.DeleteFunc(slices.Clone(cfg.Releases), func(r *config.Release) bool { return !keep(r) })
 	return (&config.Config{Releases: kept}).SecretNames("")
+}
+
+// NewSecretFiles returns the SOPS files that a pull request gives a release, and the default branch does not.
+func NewSecretFiles(key config.Key, proposed, trusted *config.Config) (paths []string) {
+	for _, file := range newSOPSFiles(key, proposed, trusted) {
+		paths = append(paths, file.Path)
+	}
+	return paths
+}
+
+// newSOPSFiles knows a file by its data key: an edit keeps that, and a copy under another name has it too.
+func newSOPSFiles(key config.Key, proposed, trusted *config.Config) []*config.SOPSFile {
+	own := func(r *config.Release) bool { return r.Key() == key }
+	before := sopsFilesOf(trusted, own)
+	return slices.DeleteFunc(sopsFilesOf(proposed, own), func(file *config.SOPSFile) bool { return slices.ContainsFunc(before, hasDataKey(file.DataKey)) })
+}
+
+// dataKeyOwners is secretOwners for a SOPS file. A data key that the default branch does not have can be
+// one of its own in other words, so it counts as that of every cluster with SOPS files.
+func dataKeyOwners(dataKey, cluster string, trusted *config.Config) (owners []string) {
+	if trusted == nil {
+		return nil
+	}
+	var withFiles []string
+	for _, name := range trusted.ClusterNames() {
+		files := sopsFilesOf(trusted, func(r *config.Release) bool { return r.Cluster == name })
+		if slices.ContainsFunc(files, hasDataKey(dataKey)) {
+			owners = append(owners, name)
+		} else if len(files) > 0 {
+			withFiles = append(withFiles, name)
+		}
+	}
+	switch {
+	case slices.Contains(owners, cluster):
+		return nil
+	case len(owners) > 0:
+		return owners
+	}
+	return withFiles
+}
+
+func hasDataKey(dataKey string) func(*config.SOPSFile) bool {
+	return func(file *config.SOPSFile) bool { return file.DataKey == dataKey }
+}
+
+func sopsFilesOf(cfg *config.Config, keep func(*config.Release) bool) []*config.SOPSFile {
+	if cfg == nil {
+		return nil
+	}
+	return cfg.SOPSFiles(slices.DeleteFunc(slices.Clone(cfg.Releases), func(r *config.Release) bool { return !keep(r) })...)
 }

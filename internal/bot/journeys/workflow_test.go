@@ -1,6 +1,7 @@
 package journeys
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -23,12 +24,12 @@ const workflowPath = ".github/workflows/helmbot.yml"
 
 func TestTheExamplesPassTheLinters(t *testing.T) {
 	t.Parallel()
-	workflows := []string{"examples/basic/" + workflowPath, "examples/environments/" + workflowPath}
+	workflows := []string{"examples/basic/" + workflowPath, "examples/environments/" + workflowPath, "examples/platform/" + workflowPath}
 	cmd := exec.CommandContext(t.Context(), "actionlint", workflows...)
 	cmd.Dir = root
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(out))
-	for _, example := range []string{"basic", "environments"} {
+	for _, example := range []string{"basic", "environments", "platform"} {
 		_, err := config.Load(filepath.Join(root, "examples", example), "helmbot.yaml")
 		require.NoError(t, err)
 	}
@@ -38,7 +39,10 @@ func TestTheExamplesPassTheLinters(t *testing.T) {
 type actor struct {
 	story
 	dir, action string
-	workflow    struct {
+	// secrets, as NAME=value, and a directory of programs are given to the workflow beside the usual ones.
+	secrets  []string
+	path     string
+	workflow struct {
 		Jobs map[string]struct{ Permissions hub.Permissions }
 	}
 }
@@ -55,18 +59,24 @@ func newActor(s story, files hub.Files) *actor {
 	return a
 }
 
+// kubeconfig has a context for each of the examples' clusters. All lead to the one API server.
+func (a *actor) kubeconfig() string {
+	contexts, err := clientcmd.LoadFromFile(cluster.Kubeconfig)
+	require.NoError(a.t, err)
+	for _, name := range []string{"dev", "staging", "production"} {
+		contexts.Contexts[name] = contexts.Contexts[contexts.CurrentContext]
+	}
+	kubeconfig, err := clientcmd.Write(*contexts)
+	require.NoError(a.t, err)
+	return string(kubeconfig)
+}
+
 // run runs the workflow, and checks that just these jobs act. They share a token with their permissions.
 func (a *actor) run(e hub.Event, jobs ...string) string {
 	permissions := hub.Permissions{}
 	for _, job := range jobs {
 		maps.Copy(permissions, a.workflow.Jobs[job].Permissions)
 	}
-	contexts, err := clientcmd.LoadFromFile(cluster.Kubeconfig)
-	require.NoError(a.t, err)
-	current := contexts.Contexts[contexts.CurrentContext]
-	contexts.Contexts["staging"], contexts.Contexts["production"] = current, current
-	kubeconfig, err := clientcmd.Write(*contexts)
-	require.NoError(a.t, err)
 	home := writeFiles(a.t, a.t.TempDir(), hub.Files{"event.json": e.Payload})
 	args := []string{
 		e.Name, "--eventpath", filepath.Join(home, "event.json"), "--platform", "ubuntu-latest=-self-hosted",
@@ -75,14 +85,14 @@ func (a *actor) run(e hub.Event, jobs ...string) string {
 		"--env", "GITHUB_REPOSITORY=" + a.Repository, "--env", "GITHUB_REF=" + e.Ref, "--env", "SHA_REF=" + e.SHA,
 		"--secret", "GITHUB_TOKEN=" + a.Token(hub.ActionsLogin, permissions), "--secret", "DB_PASSWORD=hunter2!",
 	}
-	for _, name := range []string{"PLAN_KUBECONFIG", "APPLY_KUBECONFIG"} {
-		args = append(args, "--secret", name+"="+string(kubeconfig))
+	for _, secret := range append([]string{"PLAN_KUBECONFIG=" + a.kubeconfig(), "APPLY_KUBECONFIG=" + a.kubeconfig()}, a.secrets...) {
+		args = append(args, "--secret", secret)
 	}
 	if len(jobs) > 1 { // Unlike GitHub, act fails on the matrix of a job that is skipped.
 		args = append(args, "--job", jobs[len(jobs)-1])
 	}
 	cmd := exec.CommandContext(a.t.Context(), "act", args...)
-	cmd.Dir, cmd.Env = a.dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "ACT_DISABLE_VERSION_CHECK=1"}
+	cmd.Dir, cmd.Env = a.dir, []string{"PATH=" + cmp.Or(a.path, home) + ":" + os.Getenv("PATH"), "HOME=" + home, "ACT_DISABLE_VERSION_CHECK=1"}
 	out, err := cmd.CombinedOutput()
 	require.NoError(a.t, err, string(out))
 	require.Equal(a.t, len(jobs), strings.Count(string(out), "Job succeeded"), string(out))

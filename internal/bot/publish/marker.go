@@ -63,6 +63,8 @@ type Entry struct {
 	Revision int    `json:"revision,omitempty"`
 	// Render is the start of the public render's digest. Markers of earlier versions lack it.
 	Render string `json:"render,omitempty"`
+	// Given is the start of the digest of the job's inputs, for a release that uses any.
+	Given string `json:"given,omitempty"`
 	// Version and Digest pin a remote chart.
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest,omitempty"`
@@ -70,7 +72,7 @@ type Entry struct {
 
 // Reviewed returns the entry in the form in which plans are compared.
 func (e Entry) Reviewed() result.Reviewed {
-	return result.Reviewed{ID: e.ID, InputDigest: e.Inputs, ChartDigest: e.Digest, RenderDigest: e.Render, Revision: e.Revision}
+	return result.Reviewed{ID: e.ID, InputDigest: e.Inputs, ChartDigest: e.Digest, RenderDigest: e.Render, JobInputs: e.Given, Revision: e.Revision}
 }
 
 // HasInputs reports whether the entry was planned from the inputs with a digest.
@@ -145,6 +147,7 @@ func (m *Marker) Record(cfg *config.Config, releases []*result.Release) {
 			continue
 		}
 		entry := Entry{Inputs: abridge(r.InputDigest), Revision: r.Reviewed().Revision}
+		entry.Given = fmt.Sprintf("%.16s", r.JobInputsDigest())
 		switch {
 		case r.Result == result.Applied && r.Metadata.Revision != nil:
 			entry.Revision = *r.Metadata.Revision

@@ -17,6 +17,8 @@ type Outputs struct {
 	Clusters []string
 	// Commit is the commit of the default branch that the next cluster's job may apply.
 	Commit string
+	// Inputs are the lines of NAME=value that it may apply with it.
+	Inputs string
 }
 
 type releaseOutput struct {
@@ -47,6 +49,7 @@ func (o Outputs) write(runner *github.Runner) error {
 		runner.SetOutput("changed", strconv.FormatBool(len(clusters) > 0)),
 		runner.SetOutput("plan-id", o.Plan.ID),
 		runner.SetOutput("commit", o.Commit),
+		runner.SetOutput("inputs", o.Inputs),
 		runner.SetOutput("clusters", string(clustersJSON)),
 		runner.SetOutput("releases", string(releasesJSON)))
 }

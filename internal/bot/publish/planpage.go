@@ -80,7 +80,8 @@ func (p PlanPage) trustNotes() []string {
 func (p PlanPage) newSecretNotes() []string {
 	var notes []string
 	for _, r := range p.Shown.Releases {
-		if names := access.NewSecrets(r.Key(), p.Proposal.Config, p.Proposal.Trusted); len(names) > 0 {
+		names := access.NewSecrets(r.Key(), p.Proposal.Config, p.Proposal.Trusted)
+		if names = append(names, access.NewSecretFiles(r.Key(), p.Proposal.Config, p.Proposal.Trusted)...); len(names) > 0 {
 			notes = append(notes, fmt.Sprintf("%s gets %s that it does not get on %s: %s.",
 				access.Name(r.Key()), report.Plural(len(names), "secret"), p.Layout.Branch(), codeList(names)))
 		}

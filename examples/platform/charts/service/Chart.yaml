@@ -1,0 +1,4 @@
+apiVersion: v2
+name: service
+version: 1.0.0
+description: One HTTP service.

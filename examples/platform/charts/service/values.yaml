@@ -1,0 +1,7 @@
+replicas: 1
+host: ""
+image:
+  repository: ""
+  tag: ""
+env: {}
+secrets: {}
