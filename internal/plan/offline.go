@@ -95,7 +95,7 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 		return nil
 	}
 	r, c := d.desired.Release, &change{}
-	if c.chart, _, err = d.loadChart(ctx); err != nil {
+	if c.chart, out.entry.Warnings, err = d.loadChart(ctx); err != nil {
 		return err
 	}
 	out.entry.Chart = c.describeChart()

@@ -15,7 +15,7 @@ import (
 	"github.com/OWNER/helmbot/internal/transition"
 )
 
-// loadChart returns the release's chart. Its errors are public.
+// loadChart returns the release's chart, and warnings about it. Its errors are public.
 func (d *designer) loadChart(ctx context.Context) (*charts.Chart, result.Findings, error) {
 	pin, kept := d.request.pin, false
 	// A range keeps the deployed version while its text is unchanged, so that nothing ships unreviewed.
@@ -29,15 +29,20 @@ func (d *designer) loadChart(ctx context.Context) (*charts.Chart, result.Finding
 		return nil, nil, result.Public(result.CodeStale, err)
 	case err != nil:
 		return nil, nil, result.Public(result.CodeChart, err)
-	case !kept || chart.Digest == d.basis.Chart.Digest:
-		return chart, nil, nil
+	}
+	var warnings result.Findings
+	for _, message := range chart.Warnings {
+		warnings = append(warnings, result.Findingf(result.CodeChart, "%s", message))
+	}
+	if !kept || chart.Digest == d.basis.Chart.Digest {
+		return chart, warnings, nil
 	}
 	moved := result.Findingf(result.CodeChartMoved, "%s %s, or a dependency of it, has other content now than when it was deployed", chart.Name, chart.Version)
 	if d.basis.Digests.Input == d.desired.Digests.Input { // no change in the repository, so no review
 		moved.Message += "; to take it, run with --update-charts"
 		return nil, nil, result.Findings{moved}
 	}
-	return chart, result.Findings{moved}, nil
+	return chart, append(warnings, moved), nil
 }
 
 func (d *designer) renderer(chart *charts.Chart, operation transition.Operation) helm.Renderer {

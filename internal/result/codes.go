@@ -13,7 +13,7 @@ const (
 // Codes of findings about a release's inputs.
 const (
 	CodeInput         = "input"
-	CodeChart         = "chart"
+	CodeChart         = "chart" // also a warning
 	CodeChartMoved    = "chart-moved"
 	CodeTemplate      = "template"
 	CodeSchema        = "schema"

@@ -120,28 +120,38 @@ func (c *Client) aboutStandIn(ctx context.Context, s Step, a Attempt, o Objectio
 	if s.real.Reveal() != nil || len(masks) == 0 {
 		return false
 	}
-	masked := slices.ContainsFunc(masks.Fields(func(diff.Mask) bool { return true }), func(path string) bool { return overlap(path, o.Field) })
-	detail := o.Detail.Reveal()
-	switch o.Code {
-	case result.CodeImmutable:
-		return !slices.ContainsFunc(changes, func(change diff.Change) bool { return !change.Uncertain && overlap(change.Path, o.Field) })
-	case result.CodeUnknownField:
-		return masks.CoversKey(o.Field[strings.LastIndex(o.Field, ".")+1:])
-	case result.CodeInvalid:
-		_, rest, _ := strings.Cut(detail, "value: ")
-		value := quoted.FindStringSubmatch(rest)
-		otherValue := strings.HasPrefix(rest, `"`) && value != nil && !masks.Covers(value[1]) && !masks.CoversKey(value[1]) && !strings.Contains(value[1], "redacted")
-		otherType := strings.HasPrefix(o.Reason, "wrong type") && !strings.Contains(o.Reason, "got string")
-		return masked && !otherValue && !otherType && !strings.HasPrefix(detail, "Required")
-	case result.CodeAdmission, result.CodeAPIWarning:
-		// What the server also says without the stand-ins is not about them.
+	fields := masks.Fields(func(diff.Mask) bool { return true })
+	// What the server also says without the stand-ins is not about them.
+	goesWithThem := func() bool {
 		request := a.request
 		request.Wanted.Content = masks.Without(request.Wanted.Content)
 		answer, err := c.Cluster.Send(kube.DryRun(ctx), request)
 		return !slices.ContainsFunc(refusalsOf(err, answer.Warnings), o.Same)
 	}
+	detail := o.Detail.Reveal()
+	switch o.Code {
+	case result.CodeImmutable:
+		return !slices.ContainsFunc(changes, func(change diff.Change) bool { return !change.Uncertain && overlap(change.Path, o.Field) })
+	case result.CodeUnknownField:
+		return masks.CoversKey(lastKey(o.Field))
+	case result.CodeInvalid:
+		_, rest, _ := strings.Cut(detail, "value: ")
+		value := quoted.FindStringSubmatch(rest)
+		otherValue := strings.HasPrefix(rest, `"`) && value != nil && !masks.Covers(value[1]) && !masks.CoversKey(value[1]) && !strings.Contains(value[1], "redacted")
+		otherType := strings.HasPrefix(o.Reason, "wrong type") && !strings.Contains(o.Reason, "got string")
+		if otherValue || otherType || strings.HasPrefix(detail, "Required") {
+			return false
+		}
+		// The server can name a field by its path in an internal type, which shares only its end with the manifest's.
+		return slices.ContainsFunc(fields, func(path string) bool { return overlap(path, o.Field) }) ||
+			(slices.ContainsFunc(fields, func(path string) bool { return lastKey(path) == lastKey(o.Field) }) && goesWithThem())
+	case result.CodeAdmission, result.CodeAPIWarning:
+		return goesWithThem()
+	}
 	return false
 }
+
+func lastKey(field string) string { return field[strings.LastIndex(field, ".")+1:] }
 
 // overlap reports whether one of two fields contains the other. List items are not told apart.
 func overlap(a, b string) bool {
