@@ -114,6 +114,8 @@ var (
 		`pod-security\.kubernetes\.io/[a-z-]+|(?:storageclass|ingressclass)\.kubernetes\.io/is-default-class|pv\.kubernetes\.io/b[a-z-]+)$`)
 	// harmlessAnywhere matches the fields that mean the same in every kind.
 	harmlessAnywhere = regexp.MustCompile(`^\.(?:apiVersion|kind|metadata\.(?:uid|resourceVersion|\w+Timestamp)|status\.conditions\.(?:type|status))$`)
+	// commonFields are the top-level keys that mean the same in every kind.
+	commonFields = []string{"apiVersion", "kind", "metadata", "spec", "status"}
 	// imageReference matches an image with a registry, a tag or a digest. A bare word could be anything.
 	imageReference = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*(?::\d+)?(?:(?:/[a-z0-9._-]+)+(?::[\w.-]+)?|:[\w.-]+)(?:@sha256:[0-9a-f]{64})?$`)
 )
@@ -158,7 +160,7 @@ func (v *Voucher) line(at shape, line string) bool {
 func (v *Voucher) key(parent shape, key string) bool {
 	v.index()
 	field := parent.field()
-	fixed := (v.BuiltIn || field == "" || field == ".metadata") && !freeMap.MatchString(field)
+	fixed := (v.BuiltIn || field == ".metadata") && !freeMap.MatchString(field) || field == "" && slices.Contains(commonFields, key)
 	selector := strings.HasSuffix(field, ".selector") && (key == "matchLabels" || key == "matchExpressions")
 	return v.Declared || fixed || selector || v.keys[key] || v.harmless(parent.key(key)) || v.Words.Has(key)
 }

@@ -25,7 +25,9 @@ type Baseline struct {
 	settled bool
 	// unfinished has the Job and Pod hooks of the revisions that did not succeed, which may still be running.
 	unfinished []Object
-	reader     Reader
+	// latestHooks are the hooks of the latest revision, of the kinds that the cluster still serves.
+	latestHooks []Object
+	reader      Reader
 }
 
 // deployed is an object as some revisions have it. Its Object is the latest's.
@@ -66,6 +68,7 @@ func (r Reader) Baseline(revisions ...*helm.Revision) (*Baseline, error) {
 		if err != nil {
 			return nil, err
 		}
+		b.latestHooks = slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return o.Hook == nil || !o.Served() })
 		for _, o := range objects {
 			if err := b.add(revision, o); err != nil {
 				return nil, err

@@ -15,10 +15,8 @@ import (
 // hookSteps returns a step, with no event yet, for each hook that the operation has. Those of an
 // uninstall are the latest revision's.
 func (s *Sequence) hookSteps(wanted []Object) []Step {
-	if s.Operation == Uninstall && len(s.From.revisions) > 0 {
-		// The revision has been read before, so this cannot fail.
-		wanted, _ = s.From.reader.objects(s.From.revisions[len(s.From.revisions)-1])
-		wanted = slices.DeleteFunc(wanted, func(o Object) bool { return !o.Served() })
+	if s.Operation == Uninstall {
+		wanted = s.From.latestHooks
 	}
 	var steps []Step
 	for _, o := range wanted {
