@@ -122,7 +122,9 @@ func attempt(ctx context.Context, j *job, aim func(string, *config.Config) (goal
 	if err != nil {
 		return converged{commit: commit, err: err}
 	}
-	c, err := planGoal(ctx, j, j.planning(cfg, plan.Origin{Commit: commit, PR: g.pull}), g)
+	opts := j.planning(cfg, plan.Origin{Commit: commit, PR: g.pull})
+	opts.Applies = j.opts.Mode != ModePlan
+	c, err := planGoal(ctx, j, opts, g)
 	if err != nil {
 		return converged{commit: commit, err: err}
 	}

@@ -23,6 +23,8 @@ type TemplateOptions struct {
 	IncludeCRDs bool
 	// WarnOfStandIns is for a caller that hands the manifests on.
 	WarnOfStandIns bool
+	// Upgrade renders as for an upgrade instead.
+	Upgrade bool
 	// ShowOnly has patterns for the templates to keep, from the chart's root.
 	ShowOnly []string
 }
@@ -113,6 +115,7 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 		out.entry.Secrets = append(out.entry.Secrets, s.Secret)
 	}
 	request := d.renderRequest(d.renderer(c.chart, transition.Install), deployedState{})
+	request.Renderer.Install = !options.Upgrade
 	request.Renderer.KubeVersion, request.Renderer.APIVersions = options.KubeVersion, options.APIVersions
 	if options.IncludeCRDs {
 		if out.documents, err = request.Renderer.CRDs(request.StandInValues()); err != nil {

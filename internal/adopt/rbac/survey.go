@@ -27,7 +27,7 @@ import (
 type Needs struct {
 	Releases []Release
 	Objects  []Object
-	// Reads are what the charts look up.
+	// Reads are what the charts look up, and what helmbot consults about their objects.
 	Reads []Resource
 	// MissingNamespaces are to hold a Role, and do not exist. Each has the release whose chart renders it, or nil.
 	MissingNamespaces map[string]*Release
@@ -116,10 +116,10 @@ func (s *survey) warn(format string, args ...any) {
 	}
 }
 
-// render returns each release's documents. Charts leave out kinds that a cluster lacks, so if one release
-// brings CRDs, all are rendered again as they will be once those are there.
+// render returns each release's documents: those of its install, and those of an install and an upgrade once the CRDs of all
+// releases are there. Charts leave out kinds that a cluster lacks, and some hooks unless they are upgraded.
 func (s *survey) render(ctx context.Context, planner *plan.Planner, releases []*config.Release, catalog *kube.Catalog) ([][]helm.Document, error) {
-	documents, err := s.renderFor(ctx, planner, releases, catalog)
+	documents, _ := s.renderFor(ctx, planner, releases, catalog, false) // A release may need another's CRDs to render.
 	var crds []kube.Object
 	for _, doc := range slices.Concat(documents...) {
 		kind := kindOf(doc.Content)
@@ -128,25 +128,23 @@ func (s *survey) render(ctx context.Context, planner *plan.Planner, releases []*
 		}
 	}
 	s.catalog = catalog.With(crds)
-	if slices.Equal(s.catalog.APIVersions, catalog.APIVersions) {
-		return documents, err
-	}
-	later, err := s.renderFor(ctx, planner, releases, s.catalog)
-	for i := range later {
-		documents[i] = append(documents[i], later[i]...)
+	later, err := s.renderFor(ctx, planner, releases, s.catalog, false)
+	upgraded, _ := s.renderFor(ctx, planner, releases, s.catalog, true) // Some charts refuse an upgrade whose lookups find nothing.
+	for i := range documents {
+		documents[i] = slices.Concat(documents[i], later[i], upgraded[i])
 	}
 	return documents, err
 }
 
 // renderFor returns the documents of those releases that render, even with an error.
-func (s *survey) renderFor(ctx context.Context, planner *plan.Planner, releases []*config.Release, catalog *kube.Catalog) ([][]helm.Document, error) {
+func (s *survey) renderFor(ctx context.Context, planner *plan.Planner, releases []*config.Release, catalog *kube.Catalog, upgrade bool) ([][]helm.Document, error) {
 	// An uninstall needs the same roles as the install did.
 	present := make([]*config.Release, len(releases))
 	for i, r := range releases {
 		present[i] = new(*r)
 		present[i].State = config.StatePresent
 	}
-	options := plan.TemplateOptions{KubeVersion: catalog.Version.GitVersion, APIVersions: catalog.APIVersions, IncludeCRDs: true}
+	options := plan.TemplateOptions{KubeVersion: catalog.Version.GitVersion, APIVersions: catalog.APIVersions, IncludeCRDs: true, Upgrade: upgrade}
 	rendered, manifests := planner.Template(ctx, present, options)
 	documents := make([][]helm.Document, len(releases))
 	var errs []error
@@ -155,7 +153,7 @@ func (s *survey) renderFor(ctx context.Context, planner *plan.Planner, releases 
 		switch {
 		case len(r.Errors) == 0:
 			documents[i], err = new(helm.Parser).Manifest("", manifests[i])
-		case releases[i].State == config.StateAbsent:
+		case releases[i].State == config.StateAbsent && !upgrade:
 			s.warn("%s is absent and does not render, so the roles may not cover its uninstall", r.Key())
 		default:
 			err = fmt.Errorf("%s: %s", r.Key(), r.Errors[0].Message)
@@ -218,6 +216,9 @@ func (s *survey) addObject(release *Release, force bool, content map[string]any)
 		o.Binds = fields.RoleRef
 	case o.Plural == "customresourcedefinitions":
 		o.Defines = Resource{clusterWide, kube.Text(content, "spec", "group"), kube.Text(content, "spec", "names", "plural")}
+	case o.Namespace == clusterWide && !(kube.ID{Group: kind.Group, Kind: kind.Kind}).BuiltIn():
+		// An operator can have made it the owner of claims anywhere, which would go with it.
+		s.Reads = append(s.Reads, Resource{clusterWide, "", "persistentvolumeclaims"})
 	case o.Group == "" && o.Plural == "namespaces":
 		s.renderedBy[kube.Text(content, "metadata", "name")] = release
 	}

@@ -111,7 +111,7 @@ func TestTheRolesAreEnoughForTheExample(t *testing.T) {
 }
 
 // operator is a chart with what makes roles hard: a CRD and its kind, roles that grant more than helmbot has,
-// a webhook, a hook, a lookup, and a namespace of its own. NAME is the story's.
+// a webhook, a hook, a lookup, a claim and a namespace of its own. NAME is the story's.
 const operator = `
 {apiVersion: v1, kind: Namespace, metadata: {name: NAME-work}}
 ---
@@ -135,6 +135,8 @@ const operator = `
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: NAME-operator}}
 ---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+---
 {apiVersion: v1, kind: Pod, metadata: {name: migrate, annotations: {helm.sh/hook: "post-install,pre-upgrade"}},
  spec: {restartPolicy: Never, containers: [{name: a, image: migrate}]}}
 `
@@ -149,6 +151,8 @@ func (s story) operator(verb string) hub.Files {
 		"helmbot.yaml":         named("releases: [{name: op, namespace: NAME, chart: ./op, createNamespace: true, values: {v: " + verb + "}}]"),
 		"op/Chart.yaml":        "{apiVersion: v2, name: op, version: 1.0.0}",
 		"op/templates/op.yaml": named(operator), "op/crds/mice.yaml": named(operatorCRD),
+		"op/templates/later.yaml": "{{ if .Release.IsUpgrade }}{apiVersion: v1, kind: PodTemplate, metadata: {name: later}, " +
+			"template: {spec: {containers: [{name: a, image: a}]}}}{{ end }}",
 	}
 }
 
@@ -206,7 +210,7 @@ func (s story) assertNoWrites(client dynamic.Interface, files hub.Files) {
 	for _, object := range objectsIn(s.t, text) {
 		resource := resourceOf(object)
 		resource.Resource = strings.Replace(resource.Resource, "mouses", "mice", 1)
-		if strings.Contains("ServiceAccount Mouse RoleBinding Pod Secret", object.GetKind()) {
+		if strings.Contains("ServiceAccount Mouse RoleBinding PersistentVolumeClaim Pod Secret", object.GetKind()) {
 			object.SetNamespace(s.name)
 		}
 		objects := client.Resource(resource).Namespace(object.GetNamespace())
@@ -221,4 +225,20 @@ func (s story) assertNoWrites(client dynamic.Interface, files hub.Files) {
 			assert.True(s.t, apierrors.IsForbidden(err), "%s %s: %v", verb, object.GetKind(), err)
 		}
 	}
+}
+
+func TestAPlanWithReadOnlyRoles(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	files := s.example("basic")
+	reader, roles := s.identity(files, "plan", "--read-only")
+	assert.NotRegexp(t, `create|patch|Admission`, roles)
+	s.as(cluster.Kubeconfig, "apply", s.event(s.Commit("main", "Start", files)))
+	summary := s.as(reader, "plan", s.propose("topic", hub.Files{"helmbot.yaml": strings.Replace(files["helmbot.yaml"], "Hello", "Howdy", 1)}))
+	assert.Contains(t, summary, "Howdy")
+	assert.Contains(t, summary, "not checked")
+
+	// The plan that was reviewed is the one that other credentials then apply.
+	require.NoError(t, s.Review(1, "reviewer", "APPROVED"))
+	assert.Contains(t, s.as(cluster.Kubeconfig, "apply", s.event(s.Comment(1, "author", "/apply"))), "1 upgraded")
 }
