@@ -53,8 +53,8 @@ cover: fixtures ## Run all tests, and report how much of the product they and th
 	@go tool covdata percent -i $(COVERAGE)/data
 	@go tool cover -func $(COVERAGE)/profile | tail -n 1 | tr -s '\t' ' '
 
-soak: build control-plane tools ## Kill 200 applies at random moments, and check that the next run recovers
-	go test -timeout 60m -count 1 -v ./e2e -run TestKilledAtRandom -kills 200
+soak: build control-plane tools ## Recover from 200 kills, fail 100 hooks that vanish, and play 30 random histories
+	go test -timeout 60m -count 1 -v ./e2e -run 'KilledAtRandom|ThatVanishesFails|RandomHistories' -kills 200 -vanishing 100 -histories 30 -settle 5s
 
 bench: build control-plane tools peers ## Time helmbot beside its peers; BENCHFLAGS=-h lists the options
 	go run ./internal/testkit/bench $(BENCHFLAGS)

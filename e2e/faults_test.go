@@ -54,13 +54,16 @@ var operations = map[string][2]string{"install": {absent, first}, "upgrade": {fi
 
 func (r *repo) want(state string) {
 	if state == absent {
-		r.config("app, state: absent")
+		r.config(fmt.Sprintf("app, state: absent, wait: %t", r.waits))
 		return
 	}
 	r.chart("app", configMap("both", "version: "+state+", "+state+": x"), configMap("only-"+state, ""),
 		secretOf("app", `pw: "{{ .Values.pw }}", `+state+": x"), deployment("app", "", "env: [{name: "+state+", value: x}]"),
 		hookMap("hook", `helm.sh/hook: "pre-install,pre-upgrade,post-upgrade,pre-delete", helm.sh/hook-delete-policy: hook-succeeded`, ""))
-	r.config("app, writeOnly: {pw: PW}, maxHistory: 2")
+	if r.waits {
+		r.write("app/templates/migrate.yaml", job("migrate", `helm.sh/hook: "pre-install,pre-upgrade,pre-delete"`, "m:runs-100ms-stops-100ms"))
+	}
+	r.config(fmt.Sprintf("app, writeOnly: {pw: PW}, maxHistory: 2, wait: %t", r.waits))
 	r.secret("PW", "password-"+state)
 }
 
@@ -173,15 +176,20 @@ func TestKilledAtRandom(t *testing.T) {
 	})
 	for n := range *kills {
 		operation := []string{"install", "upgrade", "uninstall"}[n%3]
-		nth, after, next := 2+random.IntN(8), time.Duration(1+random.IntN(8000))*time.Microsecond, operations[operation][random.IntN(2)]
+		nth, after, next := 2+random.IntN(9), time.Duration(1+random.IntN(8000))*time.Microsecond, operations[operation][random.IntN(2)]
 		t.Run(fmt.Sprint(operation, " ", after, " after write ", nth), func(t *testing.T) {
 			r := newRepo(t)
+			r.waits = true
 			r.killed(operation, nth, after)
 			made.Add(1)
 			if slices.ContainsFunc(r.history("app"), func(h string) bool { return strings.Contains(h, "pending") || strings.HasSuffix(h, "uninstalling") }) {
 				midway.Add(1)
 			}
 			r.recovers(next)
+			r.neverOverlapped("migrate")
+			if next != absent {
+				assert.Equal(t, "1", r.field("Deployment/app", "status.availableReplicas"))
+			}
 		})
 	}
 }

@@ -27,6 +27,8 @@ type repo struct {
 	kubeconfig string
 	// env is added to each command's environment.
 	env map[string]string
+	// waits gives the fault tests' release a hook that runs, and has it waited for.
+	waits bool
 }
 
 var namespaces atomic.Int32
