@@ -142,3 +142,25 @@ func TestSOPSKeysReachNoOtherProcess(t *testing.T) {
 	r.config("app, valuesFiles: [s.yaml]")
 	assert.Contains(t, messages(r.planFails().Errors), "list it under secretFiles")
 }
+
+func TestAnEncryptedPortShowsInNoDefault(t *testing.T) {
+	r, key := newRepo(t), testkit.NewAgeKey(t)
+	r.env["SOPS_AGE_KEY"] = key.Identity
+	r.chart("app", "apiVersion: v1\nkind: Service\nmetadata: {name: app, labels: {color: {{ .Values.color }} }}\nspec: {ports: [{port: {{ .Values.port }} }]}")
+	r.config("app, secretFiles: [s.yaml], values: {color: red}")
+	file := key.Encrypt(t, "port: 28443")
+	r.write("s.yaml", file)
+	r.apply()
+	r.settled()
+
+	r.config("app, secretFiles: [s.yaml], values: {color: blue}")
+	assert.NotContains(t, r.plan().Objects[0].Diff, "ort")
+	r.write("s.yaml", key.Set(t, file, `["port"]`, "29443"))
+	planned := r.plan()
+	assert.Equal(t, []string{"update Service/app"}, objectsOf(planned), "and no drift")
+	assert.NotContains(t, planned.Objects[0].Diff, "28443")
+	r.apply()
+	live, err := cluster.Client.CoreV1().Services(r.ns).Get(t.Context(), "app", metav1.GetOptions{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 29443, live.Spec.Ports[0].TargetPort.IntVal)
+}

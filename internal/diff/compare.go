@@ -135,6 +135,9 @@ func (w *walker) fields(f field) {
 			return isScalar(before[key]) && Equal(before[key], after[key]) && !nullComesOrGoes(before, after, key)
 		})
 	}
+	if w.copiesMaskedPort(f) {
+		keys = slices.DeleteFunc(keys, func(key string) bool { return key == "targetPort" })
+	}
 	for _, key := range sortedKeys(keys, func(key string) (string, bool) { return side(key).keyLabel(f.shape, key) }) {
 		name := side(key).key(f.shape, key)
 		next := field{
@@ -147,6 +150,19 @@ func (w *walker) fields(f field) {
 			w.walk(next)
 		}
 	}
+}
+
+// copiesMaskedPort reports whether a field is a Service's port whose number is masked, and whose
+// targetPort the server fills in with that number.
+func (w *walker) copiesMaskedPort(f field) bool {
+	masked := func(m Manifest, item any) bool {
+		return slices.ContainsFunc(linesOf(child(item, "port")), func(line string) bool {
+			_, found := m.Masks[f.shape.key("port").ofLine(line)]
+			return found
+		})
+	}
+	return w.New.Object["kind"] == "Service" && child(f.old, "targetPort") == nil && child(f.new, "targetPort") == nil &&
+		(masked(w.New, f.new) || masked(w.Old, f.old))
 }
 
 // nullComesOrGoes reports whether a key is null on one side and absent on the other. Only a custom
