@@ -1,11 +1,6 @@
 package e2e
 
 import (
-	"encoding/pem"
-	"net/http/cgi"
-	"net/http/httptest"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -15,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/testkit/chartserver"
 )
 
 // dataOf returns the data of a live ConfigMap.
@@ -93,22 +89,17 @@ func TestPlainManifests(t *testing.T) {
 
 func TestAChartFromGitIsAppliedAtThePlannedCommit(t *testing.T) {
 	r := newRepo(t)
-	upstream := filepath.Join(r.dir, "upstream")
+	upstream := chartserver.NewGit(t)
 	commit := func(message string) {
-		r.write("upstream/app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")
-		r.write("upstream/app/templates/a.yaml", configMap("app", "message: "+message+`, version: "{{ .Chart.Version }}"`))
-		for _, args := range []string{"init -q -b main", "add -A", "-c user.name=t -c user.email=t@example.com commit -q -m " + message} {
-			out, err := exec.Command("git", append([]string{"-C", upstream}, strings.Fields(args)...)...).CombinedOutput()
-			require.NoError(t, err, "%s", out)
-		}
+		upstream.Commit(map[string]string{
+			"app/Chart.yaml":       "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+			"app/templates/a.yaml": r.expand(configMap("app", "message: "+message+`, version: "{{ .Chart.Version }}"`)),
+		})
 	}
 	commit("first")
-	git, err := exec.LookPath("git")
-	require.NoError(t, err)
-	server := httptest.NewTLSServer(&cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + upstream, "GIT_HTTP_EXPORT_ALL=1"}})
-	t.Cleanup(server.Close)
-	r.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	r.write("helmbot.yaml", "repositories: {team: {url: 'git+"+server.URL+"', caFile: ca.pem}}\nreleases:\n"+
+	address, ca := upstream.ServeHTTPS(nil)
+	r.write("ca.pem", ca)
+	r.write("helmbot.yaml", "repositories: {team: {url: '"+address+"', caFile: ca.pem}}\nreleases:\n"+
 		"- {name: app, namespace: $NS, chart: team/app, version: main}\n"+
 		"- {name: next, namespace: $NS, chart: ./next, fromReleases: {v: {release: app, field: version}}}")
 	r.chart("next", configMap("next", `v: "{{ .Values.v }}"`))

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -18,12 +17,16 @@ const taggedRelease = `app, values: {tag: "${{ inputs.TAG }}", color: red}`
 
 func taggedRepo(t *testing.T) *repo {
 	r := newRepo(t)
+	r.writeTagged()
+	return r
+}
+
+func (r *repo) writeTagged() {
 	r.chart("app", `apiVersion: v1
 		kind: ConfigMap
 		metadata: {name: app, labels: {version: {{ .Values.tag | quote }} }}
 		data: {image: "app:{{ .Values.tag }}", color: {{ .Values.color }} }`)
 	r.config(taggedRelease)
-	return r
 }
 
 func (r *repo) assertImage(want string) {
@@ -76,16 +79,13 @@ func TestASavedPlanCarriesItsInputs(t *testing.T) {
 }
 
 func TestAnOlderCommitsJobKeepsANewerInput(t *testing.T) {
-	r := taggedRepo(t)
-	git := func(args string) {
-		out, err := exec.Command("git", append([]string{"-C", r.dir, "-c", "user.name=t", "-c", "user.email=t@example.com"}, strings.Fields(args)...)...).CombinedOutput()
-		require.NoError(t, err, "%s", out)
-	}
-	git("init -q")
-	git("commit -q --allow-empty -m older")
-	git("commit -q --allow-empty -m newer")
+	r, history := newRepo(t), chartserver.NewGit(t)
+	r.dir = history.Dir
+	r.writeTagged()
+	older := history.Commit(nil)
+	history.Commit(nil)
 	r.apply("--input", "TAG=newer")
-	git("checkout -q HEAD~")
+	history.Run("checkout", "--quiet", older)
 	assert.Contains(t, messages(r.apply("--input", "TAG=older").Warnings), "keeps the value that the job of a newer commit")
 	r.assertImage("app:newer")
 }

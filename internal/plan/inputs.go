@@ -38,7 +38,8 @@ func SavedInputs(p *result.Plan) map[config.Key]config.Inputs {
 }
 
 // resolve decides the value of each input that a release uses: the job's, or else the deployed one.
-func (job JobInputs) resolve(ctx context.Context, key config.Key, names []string, deployed map[string]helm.RecordedInput) ([]result.Input, error) {
+// failed has the inputs of a later revision that did not succeed, which a late job must not replace either.
+func (job JobInputs) resolve(ctx context.Context, key config.Key, names []string, deployed, failed map[string]helm.RecordedInput) ([]result.Input, error) {
 	var inputs []result.Input
 	for _, name := range names {
 		given, isGiven := job.Values[name]
@@ -46,6 +47,9 @@ func (job JobInputs) resolve(ctx context.Context, key config.Key, names []string
 			given, isGiven = job.Saved[key][name]
 		}
 		was, isDeployed := deployed[name]
+		if tried, ok := failed[name]; ok && isGiven {
+			was, isDeployed = tried, true
+		}
 		input := result.Input{Name: name, Value: given, State: result.InputGiven, Commit: job.Commit}
 		switch {
 		case !isGiven && !isDeployed:
@@ -78,6 +82,13 @@ func (o Observed) deployedInputs() map[string]helm.RecordedInput {
 		return o.Latest.Inputs
 	case o.Own != nil:
 		return o.Own.Inputs
+	}
+	return nil
+}
+
+func (o Observed) failedInputs() map[string]helm.RecordedInput {
+	if latest := o.History.Latest(); o.History.Installed() && latest.Own && !latest.Status.Succeeded() {
+		return o.Latest.Inputs
 	}
 	return nil
 }

@@ -38,9 +38,14 @@ func TestWhichValueAnInputTakes(t *testing.T) {
 		if tt.deployed.Value != "" {
 			deployed["TAG"] = tt.deployed
 		}
-		got, err := job.resolve(t.Context(), config.Key{}, []string{"TAG"}, deployed)
+		got, err := job.resolve(t.Context(), config.Key{}, []string{"TAG"}, deployed, nil)
 		require.NoError(t, err)
 		tt.want.Name = "TAG"
 		assert.Equal(t, []result.Input{tt.want}, got, name)
+		if tt.want.State == result.InputNewer {
+			got, err = job.resolve(t.Context(), config.Key{}, []string{"TAG"}, nil, deployed)
+			require.NoError(t, err)
+			assert.Equal(t, []result.Input{tt.want}, got, "%s, after a newer one that failed", name)
+		}
 	}
 }

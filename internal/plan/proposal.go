@@ -74,7 +74,7 @@ func (p *Planner) runStages(ctx context.Context, out *Proposal) (err error) {
 		return err
 	}
 	r.release = out.Desired.Release
-	if out.Observed.Inputs, err = p.Inputs.resolve(ctx, r.release.Key(), out.Desired.Inputs, out.Observed.deployedInputs()); err != nil {
+	if out.Observed.Inputs, err = p.Inputs.resolve(ctx, r.release.Key(), out.Desired.Inputs, out.Observed.deployedInputs(), out.Observed.failedInputs()); err != nil {
 		return err
 	}
 	if out.Desired, err = p.bind(out.Desired, out.Observed.Inputs); err != nil {

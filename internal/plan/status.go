@@ -28,7 +28,7 @@ func (p *Planner) Status(ctx context.Context, releases []*config.Release) *resul
 			}
 		}
 		deployed := observed.deployedInputs()
-		entry.Inputs, _ = JobInputs{}.resolve(ctx, r.Key(), slices.Sorted(maps.Keys(deployed)), deployed) // it asks nothing
+		entry.Inputs, _ = JobInputs{}.resolve(ctx, r.Key(), slices.Sorted(maps.Keys(deployed)), deployed, nil) // it asks nothing
 		entry.Errors = append(entry.Errors, result.FindingsOf(err)...)
 		return entry
 	}))

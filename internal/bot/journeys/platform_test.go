@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/OWNER/helmbot/internal/testkit"
+	"github.com/OWNER/helmbot/internal/testkit/chartserver"
 	"github.com/OWNER/helmbot/internal/testkit/hub"
 )
 
@@ -104,4 +105,24 @@ func TestAPullRequestsSOPSFileCallsNoNewKeyService(t *testing.T) {
 	for _, comment := range s.State().Comments {
 		assert.NotContains(t, comment.Body, "private-")
 	}
+}
+
+func TestAMergeDeploysTheReviewedCommitOfAGitChart(t *testing.T) {
+	t.Parallel()
+	s, upstream := newStory(t), chartserver.NewGit(t)
+	publish := func(message string) {
+		upstream.Commit(map[string]string{
+			"Chart.yaml":       "apiVersion: v2\nname: app\nversion: 1.0.0\n",
+			"templates/a.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {message: " + message + "}",
+		})
+	}
+	publish("reviewed")
+	address, ca := upstream.ServeHTTPS(nil)
+	repositories := "repositories: {team: {url: '" + address + "', caFile: ca.pem}}\n"
+	s.event(s.Commit("main", "Start", hub.Files{"ca.pem": ca, "helmbot.yaml": repositories}))
+	release := "releases: [{name: app, namespace: " + s.name + ", createNamespace: true, repository: team, chart: ., version: main}]"
+	s.pass(hub.Job{Event: s.propose("topic", hub.Files{"helmbot.yaml": repositories + release})})
+	publish("unreviewed")
+	s.pass(hub.Job{Event: s.event(s.Merge(1, "squash"))})
+	s.assertLive("app", "1 reviewed")
 }

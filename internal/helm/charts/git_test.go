@@ -6,8 +6,8 @@ import (
 	"encoding/pem"
 	"net"
 	"net/http"
-	"net/http/cgi"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"strings"
 	"sync/atomic"
@@ -17,64 +17,50 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/OWNER/helmbot/internal/testkit/chartserver"
 )
 
 // An upstream is a git repository of charts.
-type upstream struct{ *checkout }
+type upstream struct{ chartserver.Git }
 
-func newUpstream(t *testing.T) upstream {
-	u := upstream{newCheckout(t, files{
-		"charts/api/Chart.yaml": chartYAML("api", "name: lib, version: 1.0.0, repository: 'file://../lib'"),
-		"charts/lib/Chart.yaml": chartYAML("lib"),
-		".gitattributes":        "note export-ignore eol=crlf",
-	})}
-	u.git("init", "--quiet", "--initial-branch=main")
-	return u
-}
-
-func (u upstream) git(args ...string) string {
-	out, err := exec.Command("git", append([]string{"-C", u.root, "-c", "user.name=t", "-c", "user.email=t@example.com"}, args...)...).CombinedOutput()
-	require.NoError(u, err, "%s", out)
-	return strings.TrimSpace(string(out))
-}
+func newUpstream(t *testing.T) upstream { return upstream{chartserver.NewGit(t)} }
 
 func (u upstream) commit(note string) string {
-	u.write(files{"charts/api/note": note})
-	u.git("add", "--all")
-	u.git("commit", "--quiet", "--message", note)
-	return u.git("rev-parse", "HEAD")
+	return u.Commit(files{
+		"charts/api/Chart.yaml": chartYAML("api", "name: lib, version: 1.0.0, repository: 'file://../lib'"), "charts/api/note": note,
+		"charts/lib/Chart.yaml": chartYAML("lib"), ".gitattributes": "note export-ignore eol=crlf",
+	})
 }
 
-// overHTTPS serves the repository to the user ci, and returns a checkout that has the credentials.
+// overHTTPS serves the repository, and returns a checkout that has the credentials of the user ci.
 func (u upstream) overHTTPS(t *testing.T, wrap func(http.Handler) http.Handler) *checkout {
-	program, err := exec.LookPath("git")
-	require.NoError(t, err)
-	backend := &cgi.Handler{Path: program, Args: []string{"http-backend"}, Root: "/team/charts", Env: []string{"GIT_PROJECT_ROOT=" + u.root, "GIT_HTTP_EXPORT_ALL=1"}}
-	server := httptest.NewTLSServer(wrap(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user+":"+password != "ci:hunter2" {
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		backend.ServeHTTP(w, r)
-	})))
-	t.Cleanup(server.Close)
-	c := newCheckout(t, files{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))})
-	c.top = "repositories: {team: {url: 'git+" + server.URL + "/team/charts', username: ci, passwordSecret: TOKEN, caFile: ca.pem}}"
+	address, ca := u.ServeHTTPS(wrap)
+	c := newCheckout(t, files{"ca.pem": ca})
+	c.top = "repositories: {team: {url: '" + address + "', username: ci, passwordSecret: TOKEN, caFile: ca.pem}}"
 	c.secrets = map[string]string{"TOKEN": "hunter2"}
 	return c
 }
 
-func unwrapped(h http.Handler) http.Handler { return h }
+func onlyForCI(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, password, _ := r.BasicAuth(); user+":"+password != "ci:hunter2" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
 
 func TestGitChartsArePinnedByCommit(t *testing.T) {
 	u := newUpstream(t)
 	first := u.commit("first")
-	u.git("tag", "--annotate", "--message", "v1", "v1")
-	u.git("checkout", "--quiet", "-b", "unmerged")
+	u.Run("tag", "--annotate", "--message", "v1", "v1")
+	u.Run("checkout", "--quiet", "-b", "unmerged")
 	unmerged := u.commit("unmerged")
-	u.git("checkout", "--quiet", "main")
+	u.Run("checkout", "--quiet", "main")
 	second := u.commit("second")
-	c := u.overHTTPS(t, unwrapped)
+	c := u.overHTTPS(t, onlyForCI)
 	const api = "repository: team, chart: charts/api, version: "
 
 	for version, want := range map[string]string{"v1": first, first: first, "main": second, "''": second} {
@@ -97,17 +83,17 @@ func TestGitChartsArePinnedByCommit(t *testing.T) {
 	assert.NotContains(t, unpinned.Version, unmerged)
 
 	tagged := c.load(api + "v1")
-	u.git("tag", "--force", "v1")
+	u.Run("tag", "--force", "v1")
 	_, err = c.try(api+"v1", Pin{tagged.Version, tagged.Digest})
 	require.ErrorIs(t, err, ErrMoved)
 }
 
 func TestGitChartFaults(t *testing.T) {
 	u := newUpstream(t)
-	u.write(files{"charts/leak/Chart.yaml": chartYAML("leak")})
-	u.symlink("charts/leak/note", newCheckout(t, files{"note": "private"}).root+"/note")
+	u.Commit(files{"charts/leak/Chart.yaml": chartYAML("leak")})
+	require.NoError(t, os.Symlink(newCheckout(t, files{"note": "private"}).root+"/note", u.Dir+"/charts/leak/note"))
 	commit := u.commit("first")
-	c := u.overHTTPS(t, unwrapped)
+	c := u.overHTTPS(t, onlyForCI)
 	c.refuses("chart: team/charts/api, version: v9", "no tag, branch or commit v9")
 	c.refuses("chart: team/charts/api, version: '"+commit[:8]+"'", "a commit needs all 40 digits")
 	c.refuses("chart: team/charts/gone", "charts/gone: no such file")
@@ -154,7 +140,7 @@ func (u upstream) serveSSH(conn net.Conn, server *ssh.ServerConfig) {
 		}
 		for request := range requests {
 			if _ = request.Reply(request.Type == "exec", nil); request.Type == "exec" {
-				cmd := exec.Command("git", "upload-pack", u.root)
+				cmd := exec.Command("git", "upload-pack", u.Dir)
 				cmd.Stdin, cmd.Stdout = channel, channel
 				_ = cmd.Run()
 				_, _ = channel.SendRequest("exit-status", false, make([]byte, 4))
