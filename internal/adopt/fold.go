@@ -13,8 +13,8 @@ import (
 
 const clusterExpression = "${{ cluster }}"
 
-// groups returns the draft's releases, with those together that are one release on several clusters.
-func (d *Draft) groups() (groups [][]*release) {
+// groupReleases returns the draft's releases, with those together that are one release on several clusters.
+func groupReleases(d *Draft) (groups [][]*release) {
 	for _, r := range d.releases {
 		i := slices.IndexFunc(groups, func(group []*release) bool {
 			all := func(same func(*release) bool) bool {
@@ -39,7 +39,7 @@ func general(text, cluster string) string {
 }
 
 // fold returns one entry for a group: what all its clusters share, and under clusters what they do not.
-func (d *Draft) fold(group []*release, inherited *yaml.Node) (*yaml.Node, error) {
+func fold(d *Draft, group []*release, inherited *yaml.Node) (*yaml.Node, error) {
 	var settings, values []*yaml.Node
 	for _, r := range group {
 		own, err := r.settings(inherited)
@@ -57,15 +57,15 @@ func (d *Draft) fold(group []*release, inherited *yaml.Node) (*yaml.Node, error)
 	}
 	entry := split(settings, false)
 	entry.HeadComment = group[0].comment
-	if err := d.foldValues(group, entry, settings, values); err != nil {
+	if err := foldValues(d, group, entry, settings, values); err != nil {
 		return nil, err
 	}
-	d.putClusters(entry, group, settings)
+	putClusters(d, entry, group, settings)
 	return entry, nil
 }
 
 // foldValues gives the entry the values that its clusters share, as a file, and each cluster's settings the rest.
-func (d *Draft) foldValues(group []*release, entry *yaml.Node, settings, values []*yaml.Node) error {
+func foldValues(d *Draft, group []*release, entry *yaml.Node, settings, values []*yaml.Node) error {
 	escape, expands := config.Escape, false
 	if !slices.ContainsFunc(values, hasExpression) {
 		for pair := range slices.Chunk(values[0].Content, 2) {
@@ -118,7 +118,7 @@ func hasExpression(n *yaml.Node) bool {
 }
 
 // putClusters says where an entry goes, with each cluster's own settings.
-func (d *Draft) putClusters(entry *yaml.Node, group []*release, settings []*yaml.Node) {
+func putClusters(d *Draft, entry *yaml.Node, group []*release, settings []*yaml.Node) {
 	names, table := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}, &yaml.Node{Kind: yaml.MappingNode}
 	differ := false
 	for i, r := range group {

@@ -117,7 +117,7 @@ type Helmfile struct {
 // ImportHelmfiles adds the releases of helmfiles, usually one for each environment. It runs none of
 // their templates and commands.
 func (d *Draft) ImportHelmfiles(ctx context.Context, files []Helmfile, how Screening) error {
-	s, err := d.newScreen(how)
+	s, err := newScreen(d, how)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (d *Draft) ImportHelmfiles(ctx context.Context, files []Helmfile, how Scree
 			}
 		}
 	}
-	d.linkNeeds()
+	linkNeeds(d)
 	if len(d.releases) == 0 && len(d.outcome.Notes) == 0 {
 		return errors.New("the helmfile lists no releases")
 	}
@@ -236,7 +236,7 @@ func (d *Draft) listDropped(where string, other map[string]yaml.Node, built bool
 }
 
 // linkNeeds rewrites helmfile's [context/][namespace/]name, and drops what names no remaining release.
-func (d *Draft) linkNeeds() {
+func linkNeeds(d *Draft) {
 	absent := map[config.Key]bool{}
 	for _, r := range d.Config.Releases {
 		absent[r.Key()] = r.State == config.StateAbsent
@@ -249,7 +249,7 @@ func (d *Draft) linkNeeds() {
 		needs := r.Needs
 		r.Needs = nil
 		for _, need := range needs {
-			switch target, found := d.needed(r, need, known); {
+			switch target, found := needed(d, r, need, known); {
 			case !found, absent[target] && !absent[r.key()]:
 				d.note("%s: its need of %s was not carried over, as that release is not installed by this config", r.Name, need)
 			case target.Cluster == r.Cluster:
@@ -261,7 +261,7 @@ func (d *Draft) linkNeeds() {
 	}
 }
 
-func (d *Draft) needed(r *release, need string, known []config.Key) (config.Key, bool) {
+func needed(d *Draft, r *release, need string, known []config.Key) (config.Key, bool) {
 	parts := strings.Split(need, "/")
 	want := config.Key{Cluster: r.Cluster, Namespace: r.Namespace, Name: parts[len(parts)-1]}
 	if len(parts) > 1 {

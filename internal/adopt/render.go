@@ -144,7 +144,7 @@ func (d *Draft) render() ([]byte, error) {
 		addEntries(top, "clusters", d.clusterOrder, d.clusters),
 		addEntries(top, "repositories", slices.Sorted(maps.Keys(d.repositories)), d.repositories),
 		addEntries(top, "postRenderers", slices.Sorted(maps.Keys(d.renderers)), d.renderers),
-		d.addReleases(top))
+		addReleases(d, top))
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +153,7 @@ func (d *Draft) render() ([]byte, error) {
 	return append(preamble, text...), err
 }
 
-func (d *Draft) addReleases(top *yaml.Node) error {
+func addReleases(d *Draft, top *yaml.Node) error {
 	defaults := valueOf(top, "defaults")
 	for _, key := range []string{"chart", "repository", "version", "valuesFiles", "values", "set", "secretFiles", "writeOnly", "patches", "clusters"} {
 		if valueOf(defaults, key) != nil {
@@ -161,8 +161,8 @@ func (d *Draft) addReleases(top *yaml.Node) error {
 		}
 	}
 	var entries []*yaml.Node
-	for _, group := range d.groups() {
-		entry, err := d.fold(group, defaults)
+	for _, group := range groupReleases(d) {
+		entry, err := fold(d, group, defaults)
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func (d *Draft) ImportRunning(ctx context.Context, from Running) (err error) {
 	im := &importer{from: from, matched: map[string]bool{}}
 	im.from.Sources = map[string]string{}
 	maps.Copy(im.from.Sources, from.Sources)
-	if im.screen, err = d.newScreen(from.Screening); err != nil {
+	if im.screen, err = newScreen(d, from.Screening); err != nil {
 		return err
 	}
 	if im.local, err = d.findCharts(); err != nil {

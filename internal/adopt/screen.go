@@ -39,7 +39,7 @@ type screen struct {
 // everyRelease is the key of the answers that were given beforehand.
 const everyRelease = ""
 
-func (d *Draft) newScreen(how Screening) (*screen, error) {
+func newScreen(d *Draft, how Screening) (*screen, error) {
 	s := &screen{
 		Draft: d, Screening: how, loader: charts.NewLoader(d.Config, how.Secrets, how.CacheDir),
 		plain: map[string][]config.Path{}, secret: map[string][]config.Path{},

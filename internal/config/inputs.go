@@ -61,7 +61,7 @@ func (c *Config) InputNames(r *Release) ([]string, error) {
 		if !file.Expand {
 			continue
 		}
-		_, used, err := c.valuesFile(r, i)
+		_, used, err := readValuesFile(c, r, i)
 		if err != nil {
 			return nil, err
 		}

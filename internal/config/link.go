@@ -7,7 +7,7 @@ import (
 )
 
 // link resolves the references between releases.
-func (c *Config) link(f *faults) {
+func link(c *Config, f *faults) {
 	byKey, byName := map[Key]*Release{}, map[string][]*Release{}
 	for _, r := range c.Releases {
 		if first := byKey[r.Key()]; first != nil {
@@ -26,7 +26,7 @@ func (c *Config) link(f *faults) {
 			if f.full() {
 				return Key{}
 			}
-			source, err := c.dependency(r, ref, byName[ref[strings.LastIndex(ref, "/")+1:]])
+			source, err := dependency(c, r, ref, byName[ref[strings.LastIndex(ref, "/")+1:]])
 			if err != nil {
 				checker{f, r.settings}.fail(place, "%v", err)
 			} else if !slices.Contains(r.DependsOn, source) {
@@ -43,12 +43,12 @@ func (c *Config) link(f *faults) {
 			r.FromReleases[path] = ref
 		}
 	}
-	c.rejectCycles(f, byKey)
-	c.rejectRivalNamespaceMetadata(f)
+	rejectCycles(c, f, byKey)
+	rejectRivalNamespaceMetadata(c, f)
 }
 
 // rejectRivalNamespaceMetadata keeps two releases from setting one label of a namespace back and forth.
-func (c *Config) rejectRivalNamespaceMetadata(f *faults) {
+func rejectRivalNamespaceMetadata(c *Config, f *faults) {
 	type setting struct{ cluster, namespace, place string }
 	first := map[setting]*Release{}
 	for _, r := range c.Releases {
@@ -75,7 +75,7 @@ func (m NamespaceMetadata) places() (places []string) {
 
 // dependency finds what ref means to r among namesakes: the match in r's namespace, or else in r's
 // cluster, or else anywhere.
-func (c *Config) dependency(r *Release, ref string, namesakes []*Release) (Key, error) {
+func dependency(c *Config, r *Release, ref string, namesakes []*Release) (Key, error) {
 	scopes := []func(*Release) bool{
 		func(other *Release) bool { return other.Cluster == r.Cluster && other.Namespace == r.Namespace },
 		func(other *Release) bool { return other.Cluster == r.Cluster },
@@ -105,7 +105,7 @@ func (c *Config) dependency(r *Release, ref string, namesakes []*Release) (Key, 
 	return Key{}, c.unknownRelease(ref)
 }
 
-func (c *Config) rejectCycles(f *faults, byKey map[Key]*Release) {
+func rejectCycles(c *Config, f *faults, byKey map[Key]*Release) {
 	var trail []string
 	visiting, done := map[Key]bool{}, map[Key]bool{}
 	var visit func(r *Release)

@@ -85,10 +85,10 @@ func load(c *Config, data []byte) (*Config, error) {
 
 	// Each pass relies on the one before, whose faults would only echo in it.
 	if len(l.faults.list) == 0 {
-		c.validate(checker{l.faults, sections}, l.partial)
+		validate(c, checker{l.faults, sections}, l.partial)
 	}
 	if len(l.faults.list) == 0 {
-		c.link(l.faults)
+		link(c, l.faults)
 	}
 	if err := l.faults.err(); err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ func (c *Config) WithSecretFiles(r *Release) (complete *Release, plain map[strin
 	}
 	plain = map[string]any{}
 	for i := range r.SecretFiles {
-		values, err := c.secretValues(r, i)
+		values, err := secretValues(c, r, i)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -80,13 +80,13 @@ func (c *Config) WithSecretFiles(r *Release) (complete *Release, plain map[strin
 }
 
 // secretValues returns the values of one of a release's secretFiles, with a WriteOnly for each that is encrypted.
-func (c *Config) secretValues(r *Release, i int) (map[string]any, error) {
-	file, err := c.secretFile(r, i)
+func secretValues(c *Config, r *Release, i int) (map[string]any, error) {
+	file, err := readSecretFile(c, r, i)
 	if file == nil {
 		return nil, err
 	}
 	place, examples := item("secretFiles", i), maps.Clone(r.SecretFiles[i].Examples)
-	inherited := r.settings[place].inDefaults() || c.sharesSecretFile(r, r.SecretFiles[i].Path)
+	inherited := r.settings[place].inDefaults() || sharesSecretFile(c, r, r.SecretFiles[i].Path)
 	values := file.values
 	for path, value := range Leaves(values) {
 		text, _ := value.(string)
@@ -126,7 +126,7 @@ func typedLike(text string) any {
 	return nil
 }
 
-func (c *Config) sharesSecretFile(r *Release, name string) bool {
+func sharesSecretFile(c *Config, r *Release, name string) bool {
 	return slices.ContainsFunc(c.Releases, func(other *Release) bool {
 		same := func(file SecretFile) bool { return c.FromRoot(file.Path) == c.FromRoot(name) }
 		return other.Name != r.Name && slices.ContainsFunc(other.SecretFiles, same)
@@ -137,7 +137,7 @@ func (c *Config) sharesSecretFile(r *Release, name string) bool {
 func (c *Config) SOPSFiles(releases ...*Release) (files []*SOPSFile) {
 	for _, r := range releases {
 		for i := range r.SecretFiles {
-			if file, _ := c.secretFile(r, i); file != nil && r.State != StateAbsent {
+			if file, _ := readSecretFile(c, r, i); file != nil && r.State != StateAbsent {
 				files = append(files, file)
 			}
 		}
@@ -167,8 +167,8 @@ func (c *Config) CheckKeyServices(file *SOPSFile) error {
 	return nil
 }
 
-// secretFile returns nil for an optional file that is missing.
-func (c *Config) secretFile(r *Release, i int) (*SOPSFile, error) {
+// readSecretFile returns nil for an optional file that is missing.
+func readSecretFile(c *Config, r *Release, i int) (*SOPSFile, error) {
 	name := c.FromRoot(r.SecretFiles[i].Path)
 	data, err := c.ReadFile(name, MaxFileSize)
 	if r.SecretFiles[i].Optional && errors.Is(err, fs.ErrNotExist) {

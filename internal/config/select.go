@@ -50,7 +50,7 @@ func (c *Config) Select(names, labels []string, cluster string) ([]*Release, err
 			key, value = strings.TrimSpace(key), strings.TrimSpace(strings.TrimPrefix(value, "="))
 			selected = filter(selected, func(r *Release) bool { return (r.Labels[key] == value) != negated })
 			if len(selected) == 0 {
-				return nil, c.unmatched(selector, key+"="+value)
+				return nil, unmatched(c, selector, key+"="+value)
 			}
 		}
 	}
@@ -58,7 +58,7 @@ func (c *Config) Select(names, labels []string, cluster string) ([]*Release, err
 }
 
 // unmatched explains that no release is left after a selector, which names the given label.
-func (c *Config) unmatched(selector, label string) error {
+func unmatched(c *Config, selector, label string) error {
 	var labels []string
 	for _, r := range c.Releases {
 		for _, key := range keys(r.Labels) {

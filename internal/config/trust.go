@@ -41,7 +41,7 @@ func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 		}
 		section := ours.FieldByIndex(field.Index)
 		proposed, inForce := section.Interface(), theirs.FieldByIndex(field.Index).Interface()
-		if !c.sameRules(proposed, trusted, inForce) {
+		if !sameRules(c, proposed, trusted, inForce) {
 			edited = append(edited, name)
 		}
 		if partly, ok := proposed.(proposable); ok {
@@ -54,7 +54,7 @@ func (c *Config) Trust(defaultBranch *Config) (edited []string) {
 }
 
 // sameRules compares a section with the default branch's. A file that neither checkout can read is the same in both.
-func (c *Config) sameRules(proposed any, trusted *Config, inForce any) bool {
+func sameRules(c *Config, proposed any, trusted *Config, inForce any) bool {
 	if partly, ok := proposed.(proposable); ok {
 		proposed, inForce = partly.rules(), inForce.(proposable).rules()
 	}

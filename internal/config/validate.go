@@ -14,7 +14,7 @@ var (
 )
 
 // validate checks the sections, the releases, and the layers of defaults by themselves.
-func (c *Config) validate(k checker, defaults []*Release) {
+func validate(c *Config, k checker, defaults []*Release) {
 	for _, name := range keys(c.Clusters) {
 		c.Clusters[name].validate(c, k, name)
 	}

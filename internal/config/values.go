@@ -19,7 +19,7 @@ import (
 func (c *Config) Values(r *Release) (map[string]any, error) {
 	values := map[string]any{}
 	for i := range r.ValuesFiles {
-		file, _, err := c.valuesFile(r, i)
+		file, _, err := readValuesFile(c, r, i)
 		if err != nil {
 			return nil, err
 		}
@@ -32,8 +32,8 @@ func (c *Config) Values(r *Release) (map[string]any, error) {
 	return values, nil
 }
 
-// valuesFile reads one of a release's values files, and lists the inputs that it uses.
-func (c *Config) valuesFile(r *Release, i int) (values map[string]any, inputs []string, err error) {
+// readValuesFile reads one of a release's values files, and lists the inputs that it uses.
+func readValuesFile(c *Config, r *Release, i int) (values map[string]any, inputs []string, err error) {
 	file := r.ValuesFiles[i]
 	name := c.FromRoot(file.Path)
 	data, err := c.ReadFile(name, MaxFileSize)

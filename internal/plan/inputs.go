@@ -148,7 +148,7 @@ func (p *Proposal) MissingInputs() error {
 var inputStandIns = [][2]string{{"v0", "v11.1.1"}, {"0", "111"}}
 
 // bind returns what the repository wants of a release, with its inputs in place. Its errors are public.
-func (p *Planner) bind(desired Desired, inputs []result.Input) (bound Desired, err error) {
+func bind(p *Planner, desired Desired, inputs []result.Input) (bound Desired, err error) {
 	if len(inputs) == 0 {
 		return desired, nil
 	}
@@ -159,7 +159,7 @@ func (p *Planner) bind(desired Desired, inputs []result.Input) (bound Desired, e
 				values[input.Name] = standIn
 			}
 		}
-		return p.withInputs(desired, values)
+		return withInputs(p, desired, values)
 	}
 	for _, standIns := range inputStandIns {
 		if bound, err = with(standIns[0]); len(inputsIn(inputs, result.InputPending)) == 0 {
@@ -177,11 +177,11 @@ func (p *Planner) bind(desired Desired, inputs []result.Input) (bound Desired, e
 }
 
 // withInputs keeps the digests, which are those of the repository alone.
-func (p *Planner) withInputs(d Desired, inputs config.Inputs) (_ Desired, err error) {
+func withInputs(p *Planner, d Desired, inputs config.Inputs) (_ Desired, err error) {
 	if d.Release, err = d.Release.Bind(inputs); err != nil {
 		return d, err
 	}
-	_, err = p.readValues(&d)
+	_, err = readValues(p, &d)
 	return d, err
 }
 
@@ -199,7 +199,7 @@ func (d *designer) lacksVersion() bool {
 }
 
 // warnOfUnusedInputs tells, on a plan's first release, of an input whose name may be misspelled.
-func (p *Planner) warnOfUnusedInputs(entries []*result.Release) {
+func warnOfUnusedInputs(p *Planner, entries []*result.Release) {
 	for _, name := range slices.Sorted(maps.Keys(p.Inputs.Values)) {
 		if err := p.Config.CheckInputs(config.Inputs{name: ""}); err != nil && len(entries) > 0 {
 			entries[0].Warnings = append(entries[0].Warnings, result.Findingf(result.CodeUnusedInput, "%v", err))

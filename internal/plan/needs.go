@@ -15,7 +15,7 @@ const needTimeout = 10 * time.Second
 // missingNeeds returns a finding for each release that this one needs, that is no part of the run, and
 // that is seen not to be installed. One whose records the job cannot read is taken to be. Other clusters
 // are looked at only if asked, since their jobs may come before this one's apply.
-func (p *Planner) missingNeeds(ctx context.Context, r request, upstream []*Proposal, otherClusters bool) (missing result.Findings) {
+func missingNeeds(ctx context.Context, p *Planner, r request, upstream []*Proposal, otherClusters bool) (missing result.Findings) {
 	if r.release.State == config.StateAbsent {
 		return nil
 	}
@@ -40,5 +40,5 @@ func (p *Planner) CheckNeeds(ctx context.Context, proposal *Proposal, applied []
 	if !proposal.Entry.Changed() {
 		return nil
 	}
-	return p.missingNeeds(ctx, proposal.request, applied, true).Err()
+	return missingNeeds(ctx, p, proposal.request, applied, true).Err()
 }

@@ -86,7 +86,7 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 		return err
 	}
 	if d.observed.Inputs, err = p.Inputs.resolve(ctx, r.Key(), d.desired.Inputs, nil, nil); err == nil {
-		d.desired, err = p.bind(d.desired, d.observed.Inputs)
+		d.desired, err = bind(p, d.desired, d.observed.Inputs)
 	}
 	out.entry.Inputs, out.entry.Warnings = d.observed.Inputs, append(out.entry.Warnings, d.desired.Warnings...)
 	if err != nil {

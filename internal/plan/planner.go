@@ -100,7 +100,7 @@ func (p *Planner) Plan(ctx context.Context, releases []*config.Release) *result.
 		p.proposals.Store(proposal.Entry, proposal)
 		entries = append(entries, proposal.Entry)
 	}
-	p.warnOfUnusedInputs(entries)
+	warnOfUnusedInputs(p, entries)
 	return result.New(append(entries, orphans...))
 }
 

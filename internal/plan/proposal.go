@@ -77,7 +77,7 @@ func (p *Planner) runStages(ctx context.Context, out *Proposal) (err error) {
 	if out.Observed.Inputs, err = p.Inputs.resolve(ctx, r.release.Key(), out.Desired.Inputs, out.Observed.deployedInputs(), out.Observed.failedInputs()); err != nil {
 		return err
 	}
-	if out.Desired, err = p.bind(out.Desired, out.Observed.Inputs); err != nil {
+	if out.Desired, err = bind(p, out.Desired, out.Observed.Inputs); err != nil {
 		return err
 	}
 	if out.Observed, err = p.observeInputs(ctx, r, out.Observed, out.revisions); err != nil {
@@ -90,7 +90,7 @@ func (p *Planner) runStages(ctx context.Context, out *Proposal) (err error) {
 		return err // an unchanged release has cost no render and no download
 	}
 	if !r.locked {
-		out.Decision.Warnings = append(out.Decision.Warnings, p.missingNeeds(ctx, r, r.upstream, false)...)
+		out.Decision.Warnings = append(out.Decision.Warnings, missingNeeds(ctx, p, r, r.upstream, false)...)
 	}
 	if d.lacksVersion() {
 		return nil

@@ -52,7 +52,7 @@ func (p *Planner) read(r *config.Release) (Desired, error) {
 		}
 		var postRender string
 		if err == nil {
-			postRender, err = p.readValues(&d)
+			postRender, err = readValues(p, &d)
 		}
 		if err == nil {
 			d.Inputs, err = p.Config.InputNames(r)
@@ -60,13 +60,13 @@ func (p *Planner) read(r *config.Release) (Desired, error) {
 		if err != nil {
 			return Desired{Release: r, Owner: d.Owner}, result.Public(result.CodeInput, err)
 		}
-		d.Digests, d.Warnings = digestsOf(d.Release, source, postRender, d.Values), p.configWarnings(d.Release)
+		d.Digests, d.Warnings = digestsOf(d.Release, source, postRender, d.Values), configWarnings(p, d.Release)
 		return d, nil
 	})
 }
 
 // readValues fills in the values and the post-renderer, and returns the digest of that.
-func (p *Planner) readValues(d *Desired) (postRender string, err error) {
+func readValues(p *Planner, d *Desired) (postRender string, err error) {
 	if d.Values, err = p.Config.Values(d.Release); err != nil {
 		return "", err
 	}
@@ -75,7 +75,7 @@ func (p *Planner) readValues(d *Desired) (postRender string, err error) {
 	return postRender, err
 }
 
-func (p *Planner) configWarnings(r *config.Release) (warnings result.Findings) {
+func configWarnings(p *Planner, r *config.Release) (warnings result.Findings) {
 	for _, warning := range p.Config.Warnings(r) {
 		warnings = append(warnings, result.FindingsOf(result.Public(result.CodeOptionalFile, warning))...)
 	}
