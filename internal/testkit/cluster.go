@@ -10,10 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/OWNER/helmbot/internal/testkit/node"
 )
@@ -75,6 +77,7 @@ func StartAPIServer(flags ...string) (*Cluster, error) {
 }
 
 func (c *Cluster) start(flags []string) (err error) {
+	controllerlog.SetLogger(logr.Discard()) // without one, envtest prints a stack trace
 	policy := filepath.Join(c.dir, "audit.yaml")
 	c.env = &envtest.Environment{
 		UseExistingCluster:       new(false),
