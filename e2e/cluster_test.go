@@ -117,6 +117,15 @@ func (r *repo) gone(name string) {
 	r.until(func() bool { return r.live(name) == nil })
 }
 
+// define creates the Widget CRD, and waits until it is served.
+func (r *repo) define(properties string) {
+	r.t.Helper()
+	r.create(widgetCRD(properties))
+	r.until(func() bool {
+		return strings.Contains(r.field("CustomResourceDefinition/widgets.$NS.example.com", "status"), "InitialNamesAccepted")
+	})
+}
+
 // fate decides what becomes of the unfinished and future pods of a workload.
 func (r *repo) fate(workload string, fate node.Fate) { cluster.Node.SetFate(r.ns, workload, fate) }
 

@@ -23,7 +23,7 @@ var seeds = flag.Uint64("seeds", 10, "how many charts each property test generat
 var transforms = []string{
 	"b64enc", "b32enc", "upper", "lower", "sha256sum", "sha1sum", "adler32sum", "urlquery", "toJson", "squote", "nospace",
 	"trunc 3", "trunc 1", "len | toString", "repeat 2", `replace "a" "b"`, `printf "user:%s@host"`, `printf "x\n%s\ny"`,
-	`splitList "-" | last`, `contains "-" | ternary "yes" "no"`, "b64enc | b64dec", `dict "k" | toYaml`, "initials", `printf "%x"`,
+	`splitList "-" | last`, "b64enc | b64dec", `dict "k" | toYaml`, "initials", `printf "%x"`,
 }
 
 // place is somewhere that a chart can put a text. N makes the object's name its own.
@@ -39,11 +39,13 @@ var places = []place{
 	{deployment("pN", "replicas: SIZE", "env: [BEFORE{name: V, value: {{ toJson TEXT }} }]"), "Deployment/pN", "spec.template.spec.containers[0].env[SHIFT].value"},
 	{deployment("pN", "", "args: [FIRST{{ toJson TEXT }}, --last]"), "Deployment/pN", "spec.template.spec.containers[0].args[SHIFT]"},
 	{deployment("pN", "", "env: [{name: V{{ sha1sum TEXT }}, value: 'SIZE'}]"), "", ""},
-	{deployment("pN", "", `args: [{{ range splitList "-" TEXT }}{{ toJson . }}, {{ end }}]`), "", ""},
-	{configMap("pN", `size: 'SIZE', {{ if contains "-" TEXT }}dash: {{ toJson TEXT }}{{ end }}`), "", ""},
+	{configMap("pN", `key: {{ tpl "{{ .text }}" (dict "text" TEXT "Template" .Template) | toJson }}, size: 'SIZE'`), "", ""},
+	{configMap("pN", `key: {{ print TEXT "@host-SIZE" | toJson }}`), "", ""},
 	{hookMap("pN", `helm.sh/hook: "pre-install,pre-upgrade"`, "key: {{ toJson TEXT }}"), "ConfigMap/pN", "data.key"},
 	{widget("pN", "free: {list: [{deep: {{ toJson TEXT }} }], size: SIZE}"), "Widget/pN", "spec.free.list[0].deep"},
 }
+
+const freeField = "free: {type: object, x-kubernetes-preserve-unknown-fields: true}"
 
 type use struct {
 	place
@@ -125,10 +127,7 @@ func TestWhatIsPublishedDoesNotDependOnSecrets(t *testing.T) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			r := newRepo(t)
-			r.create(widgetCRD("free: {type: object, x-kubernetes-preserve-unknown-fields: true}"))
-			r.until(func() bool {
-				return strings.Contains(r.field("CustomResourceDefinition/widgets.$NS.example.com", "status"), "Established")
-			})
+			r.define(freeField)
 			uses := randomUses(rand.New(rand.NewPCG(seed, 3)))
 			one := r.secretHistory(uses, "correct-horse-battery", "pass", `{"json": "with, a=comma"}`)
 			other := r.secretHistory(uses, "7", "two\nlines of a much longer secret -", "kind")

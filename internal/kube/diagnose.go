@@ -202,7 +202,9 @@ func (d *diagnosis) addEvents(events []corev1.Event, unready []corev1.Pod) {
 	for _, event := range events {
 		about := event.InvolvedObject
 		ofPod := about.Kind == "Pod" && slices.ContainsFunc(unready, func(pod corev1.Pod) bool { return pod.Name == about.Name })
-		if (ofPod || (about.Kind == d.id.Kind && about.Name == d.id.Name)) && tokenText.MatchString(event.Reason) {
+		ofObject := about.Kind == d.id.Kind && about.Name == d.id.Name
+		repeats := slices.ContainsFunc(Maps(d.object, "status", "conditions"), func(c map[string]any) bool { return c["reason"] == event.Reason })
+		if (ofPod || ofObject) && !repeats && tokenText.MatchString(event.Reason) {
 			d.add("event", event.Reason, d.harmless(event.Message))
 		}
 	}

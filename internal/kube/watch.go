@@ -62,7 +62,7 @@ func (c *Cluster) watch(ctx context.Context, from Live, version *string, seen fu
 		}
 		var content map[string]any
 		if decoder.Decode(&event) != nil || utiljson.Unmarshal(event.Object, &content) != nil {
-			return false, nil //nolint:nilerr // the stream has ended; the next goes on from the last version
+			return false, nil // the stream has ended; the next goes on from the last version
 		}
 		if event.Type == watch.Error {
 			return false, apierrors.NewResourceExpired("the watch has ended")

@@ -47,6 +47,9 @@ func Prose(s string) string {
 		word = strings.TrimSuffix(word, " ")
 		rest := strings.TrimLeft(word, `("'`)
 		core := strings.TrimRight(rest, `.,;:!?)"'`)
+		if strings.Count(core, "(") > strings.Count(core, ")") && strings.HasPrefix(rest[len(core):], ")") {
+			core += ")"
+		}
 		before, after := word[:len(word)-len(rest)], rest[len(core):]
 		if !plainWord.MatchString(core) || strings.Contains(strings.ToLower(core), "gh-") {
 			core = Code(unquote(core))

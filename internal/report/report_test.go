@@ -125,6 +125,7 @@ func TestLine(t *testing.T) {
 func TestProse(t *testing.T) {
 	for in, want := range map[string]string{
 		"it's a well-known (and safe) word.":  "it's a well-known (and safe) word.",
+		"deletes Secret/(hidden).":            "deletes `Secret/(hidden)`.",
 		"ask @admin about #12, or GH-3":       "ask `@admin` about `#12`, or `GH-3`",
 		"run `helmbot unlock api`, then stop": "run `helmbot unlock api`, then stop",
 		`field "spec.x" is <b>bad</b>`:        "field \"`spec.x`\" is `<b>bad</b>`",

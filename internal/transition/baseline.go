@@ -21,6 +21,8 @@ type Baseline struct {
 	objects          []*deployed
 	byReal, byPublic map[slot]*deployed
 	revisions        []*helm.Revision
+	// recalled has helmbot's last revision, if other tools have replaced that.
+	recalled []*helm.Revision
 	// settled is set if there is one revision, and it succeeded.
 	settled bool
 	// unfinished has the Job and Pod hooks of the revisions that did not succeed, which may still be running.
@@ -83,6 +85,7 @@ func (r Reader) Baseline(revisions ...*helm.Revision) (*Baseline, error) {
 // Recall adds the record of a revision that other tools have replaced. Where an object still has the
 // secrets of that revision, the record says what they were rendered from.
 func (b *Baseline) Recall(revision *helm.Revision) error {
+	b.recalled = append(b.recalled, revision)
 	objects, err := b.reader.objects(revision)
 	for _, o := range objects {
 		if d := b.byReal[o.realSlot()]; d != nil && o.Public.Object != nil {
@@ -220,12 +223,16 @@ func (b *Baseline) pastOf(o Object) *deployed {
 // Settled reports whether the baseline is one revision, which succeeded.
 func (b *Baseline) Settled() bool { return b.settled }
 
-// LookedUp returns the versions that the objects had which the deployed revision took hidden text from.
+// LookedUp returns the objects that the recorded revisions took hidden text from, each with the
+// earliest version that one of them saw. If an object still has that, all that came after saw the same.
 func (b *Baseline) LookedUp() map[string]string {
-	if len(b.revisions) == 0 || b.revisions[0].Record == nil {
-		return nil
+	versions := map[string]string{}
+	for _, revision := range slices.Backward(slices.Concat(b.recalled, b.revisions)) {
+		if revision.Record != nil {
+			maps.Copy(versions, revision.Record.Lookups)
+		}
 	}
-	return b.revisions[0].Record.Lookups
+	return versions
 }
 
 // Unfinished returns the Job and Pod hooks that a revision which did not succeed may have left running.
