@@ -24,7 +24,7 @@ func (r *Renderer) execute(ctx context.Context, out *Rendering, top chartutil.Va
 			}
 			instrumentChart(c, in.Nondeterminism)
 		}
-		funcs, standIns := templateFuncs(in.Nondeterminism, r.Now)
+		funcs, standIns := templateFuncs(in.Nondeterminism, r.Now, r.Parser)
 		files, err := engine.RenderWithClientProvider(c, top, &provider{
 			stopped: checkpoints(ctx, stop), catalog: r.Catalog, lookup: in.Lookup,
 			funcs: &lookupClient{get: func(_, name string) (map[string]any, error) { return funcs[textKind(name)], nil }},

@@ -9,7 +9,6 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"github.com/Masterminds/sprig/v3"
-	"sigs.k8s.io/yaml"
 )
 
 // maxSequence limits the items or bytes that one call of a function such as until or repeat makes.
@@ -18,11 +17,11 @@ const maxSequence = 10_000_000
 var sprigFuncs = sync.OnceValue(sprig.GenericFuncMap)
 
 // steadyNames are the template functions that steady has as methods.
-var steadyNames = []string{"indent", "nindent", "repeat", "seq", "until", "untilStep", "keys", "values", "mustToYaml", "mustToToml"}
+var steadyNames = []string{"indent", "nindent", "repeat", "seq", "until", "untilStep", "keys", "values", "toYaml", "mustToYaml", "mustToToml"}
 
 // steady has the template functions that helmbot replaces in every render: Sprig's with a limit or a
-// fixed order, and those that Helm 4 added.
-type steady struct{}
+// fixed order, those that Helm 4 added, and toYaml, whose results one release's renders share.
+type steady struct{ parser *Parser }
 
 func (steady) Indent(spaces int, text string) (string, error) {
 	if err := limitSequence(float64(spaces)*float64(strings.Count(text, "\n")+1), 1); err != nil {
@@ -80,9 +79,15 @@ func (s steady) Values(dict map[string]any) []any {
 	return values
 }
 
-func (steady) MustToYAML(value any) (string, error) {
-	data, err := yaml.Marshal(value)
-	return strings.TrimSuffix(string(data), "\n"), err
+// ToYAML gives "" for what YAML cannot hold, as Helm's does.
+func (s steady) ToYAML(value any) string {
+	text, _ := s.MustToYAML(value)
+	return text
+}
+
+func (s steady) MustToYAML(value any) (string, error) {
+	text, err := s.parser.format(value)
+	return strings.TrimSuffix(text, "\n"), err
 }
 
 func (steady) MustToTOML(value any) (string, error) {

@@ -65,10 +65,10 @@ var replacements = sync.OnceValue(func() map[string]replacement {
 func (r replacement) in(s textKind) string { return s.lookup() + "." + r.receiver + "." + r.method }
 
 // templateFuncs returns what the lookup of each kind of text answers in one render.
-func templateFuncs(mode Nondeterminism, now time.Time) (map[textKind]map[string]any, *standIns) {
+func templateFuncs(mode Nondeterminism, now time.Time, parser *Parser) (map[textKind]map[string]any, *standIns) {
 	shared := &standIns{mode: mode, start: now, plaintexts: map[ciphertext]string{}}
 	answer := func(g *generator) map[string]any {
-		return map[string]any{"steady": steady{}, "random": g, "clock": clock{g}, "tpl": tplRewriter{mode}}
+		return map[string]any{"steady": steady{parser}, "random": g, "clock": clock{g}, "tpl": tplRewriter{mode}}
 	}
 	// Calls under tpl are counted apart: stored records have the stand-ins of a count that leaves them out.
 	return map[textKind]map[string]any{

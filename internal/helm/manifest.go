@@ -5,6 +5,7 @@ package helm
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,7 +46,24 @@ const sourcePrefix = "# Source: "
 // Parser parses the YAML of one release's manifests. It reads each distinct text once, because most
 // documents are the same in the deployed revision and in every render. The zero value is ready to use.
 type Parser struct {
-	parsed sync.Map // text → []Document
+	parsed    sync.Map // text → []Document
+	formatted sync.Map // JSON → YAML
+}
+
+// format is yaml.Marshal, whose slow half is done once for each distinct value.
+func (p *Parser) format(value any) (string, error) {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return "", err
+	}
+	if cached, ok := p.formatted.Load(string(data)); ok {
+		return cached.(string), nil
+	}
+	text, err := yaml.JSONToYAML(data)
+	if err == nil {
+		p.formatted.Store(string(data), string(text))
+	}
+	return string(text), err
 }
 
 // Manifest returns the objects of a manifest of any number of documents.
