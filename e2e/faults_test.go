@@ -120,7 +120,10 @@ func (r *repo) killed(operation string, nth int, after time.Duration) bool {
 			<-req.Context().Done()
 			return
 		}
-		next.ServeHTTP(w, req.WithContext(r.t.Context())) // a write that has begun is finished
+		if n > 0 { // A write that has begun is finished. A watch must end with its client.
+			req = req.WithContext(r.t.Context())
+		}
+		next.ServeHTTP(w, req)
 	})
 	cmd := proxied.command(binary, "apply", "--yes")
 	require.NoError(r.t, cmd.Start())
