@@ -151,4 +151,57 @@ func TestForceLeavesABoundClaim(t *testing.T) {
 	r.apply()
 	assert.Equal(t, before, r.uid("PersistentVolumeClaim/data"))
 	assert.Equal(t, "Bound", r.field("PersistentVolumeClaim/data", "status.phase"))
+	r.edit("ConfigMap/app", "metadata: {annotations: {controller: was-here}}")
+	r.settled()
+}
+
+func TestAnOwnedNamespaceIsProtected(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", ""), "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $NS}}")
+	r.config("app")
+	r.apply()
+	r.create("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-tenant, ownerReferences: " +
+		"[{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: $NS, uid: " + r.uid("ClusterRole/$NS") + "}]}}")
+	r.chart("app", configMap("app", ""))
+	r.protects("Namespace/$NS-tenant")
+	r.config("app, allowDelete: [Namespace/$NS-tenant]")
+	r.apply()
+}
+
+func TestAtomicKeepsTheReplicasThatItCannotTakeBack(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", statefulSet("db", "replicas: 1, "+deletesClaims, "db:1"))
+	r.config("app, atomic: true")
+	r.apply()
+	r.chart("app", statefulSet("db", "replicas: 2, "+deletesClaims, "db:2"), job("check", "helm.sh/hook: post-upgrade", "m:crash"))
+	warnings := messages(r.applyFails().Warnings)
+	assert.Contains(t, warnings, "it keeps its replicas")
+	assert.Contains(t, warnings, "rolled it back")
+	assert.Equal(t, "db:1", r.field("StatefulSet/db", "spec.template.spec.containers[0].image"))
+	assert.NotEmpty(t, r.uid("PersistentVolumeClaim/data-db-1"))
+}
+
+func TestACRDKeepsTheFieldsOfAKeptObject(t *testing.T) {
+	r := newRepo(t)
+	const a, b = "a: {type: string}, ", "b: {type: string}"
+	r.chart("app", widgetCRD(a+b), widget("w, annotations: {helm.sh/resource-policy: keep}", "a: x, b: z"))
+	r.config("app")
+	r.apply()
+	r.chart("app", widgetCRD(a))
+	r.protects(widgetDefinition)
+	r.chart("app", widgetCRD(a), widget("w", "a: x"))
+	r.apply()
+}
+
+func TestAnAutoscalerLosesItsMetricsAcrossVersions(t *testing.T) {
+	r := newRepo(t)
+	r.config("app")
+	apply := func(version, spec string) string {
+		r.chart("app", "{apiVersion: autoscaling/"+version+", kind: HorizontalPodAutoscaler, metadata: {name: app}, "+
+			"spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: app}, "+spec+" }}")
+		return r.apply().Objects[0].Diff
+	}
+	apply("v2", "metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 50}}}]")
+	assert.Contains(t, apply("v1", "targetCPUUtilizationPercentage: 30"), "@@ metadata.annotations.", "version 1 has the memory metric there")
+	assert.Contains(t, apply("v2", ""), "averageUtilization")
 }

@@ -133,6 +133,9 @@ func (o *objects) note(s transition.Step, a transition.Attempt, succeeded bool) 
 	if a.Left != "" && s.Forecast.Changes { // another release has written it since the plan
 		o.warnings = append(o.warnings, s.Finding(result.CodeCRDNotApplied, "it is left as it is, because %s", a.Left))
 	}
+	if succeeded && a.Kept != "" {
+		o.warnings = append(o.warnings, s.Finding(result.CodeKept, "%s", a.Kept))
+	}
 	if succeeded && a.Wrote && s.IsCRD() {
 		o.crds = append(o.crds, tracked{s, a.After})
 	}

@@ -29,11 +29,11 @@ type Scope struct {
 }
 
 // Client sends the requests of steps. Whether they are real or dry runs is up to their context. It is
-// safe for concurrent use. It lists a namespace's claims only once, so make a new one for each batch of real steps.
+// safe for concurrent use. It lists what holds data only once, so make a new one for each batch of real steps.
 type Client struct {
 	Scope
 
-	claims, owners memo.Map[string, kube.Live]
+	lists, owners memo.Map[string, kube.Live]
 }
 
 // Client returns a client that has read nothing yet.
@@ -69,6 +69,8 @@ type Attempt struct {
 	Wrote bool
 	// Left says why a shared CRD is left as it is.
 	Left string
+	// Kept says what an undo has not taken back, to spare data.
+	Kept string
 	// Errors are helmbot's own refusals; Objections, what the server said against the write.
 	Errors     result.Findings
 	Objections []Objection
@@ -122,11 +124,14 @@ func (c *Client) prepare(ctx context.Context, s Step, live kube.Live) Attempt {
 		return a
 	}
 	a.request.Wanted.Content = c.merged(s, wanted, live)
-	if c.Release.Force && s.Action == Write {
-		a.request.Replace, a.request.Wanted.Content = true, takeFrom(wanted, live.Reveal(), s.yielded(c.Release, live.Reveal()))
+	// A replacement strips what controllers have added, such as the finalizer that protects a claim, and they add it again.
+	if c.Release.Force && s.Action == Write && !s.HoldsData() && !a.request.Idle() {
+		a.request.Replace, a.request.Wanted.Content = true, takeFrom(wanted, live.Reveal(), s.yielded(c.Release, wanted, live.Reveal()))
 	}
 	if a.Errors = c.checkOwner(s, live.Reveal()); len(a.Errors) == 0 && a.Left == "" && !a.request.Idle() {
-		a.Errors = c.gate(ctx, s, live, a.request.Wanted.Content)
+		if a.Errors = c.gate(ctx, s, live, a.request.Wanted.Content); len(a.Errors) > 0 && s.sequence != nil && s.sequence.Undo {
+			spareData(ctx, c, s, &a)
+		}
 	}
 	return a
 }
@@ -148,8 +153,8 @@ func (c *Client) mergeInto(s Step, deployed []map[string]any, wanted, form map[s
 	if s.sharesCRD() {
 		deployed = append(deployed, presumedManifest(live.Reveal()))
 	}
-	out := merge(s.Resource, deployed, wanted, form, kube.Maps(live.Reveal(), "metadata", "managedFields"))
-	return takeFrom(out, form, s.yielded(c.Release, live.Reveal()))
+	out := merge(s.Resource, withRespelt(deployed, form), wanted, form, kube.Maps(live.Reveal(), "metadata", "managedFields"))
+	return takeFrom(out, form, s.yielded(c.Release, out, live.Reveal()))
 }
 
 // send makes the request. An object that cannot be replaced, because the server has filled in a field

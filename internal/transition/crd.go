@@ -8,7 +8,6 @@ import (
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/diff"
-	"github.com/OWNER/helmbot/internal/digest"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/kube"
 	"github.com/OWNER/helmbot/internal/parallel"
@@ -58,21 +57,25 @@ func (c *Client) whyLeft(s Step, live map[string]any) string {
 	return ""
 }
 
-// wrote reports whether a live CRD has the fields that this release gave it.
+// wrote reports whether a live CRD is as this release defined it.
 func (b *Baseline) wrote(s Step, live map[string]any) bool {
-	fields := definitionDigest(live)
-	if s.past != nil && definitionDigest(s.past.sent().Content) == fields {
+	digests := []string{definitionDigest(live)}
+	if !dropsConversion(live, nil) { // an operator may have added its webhook
+		digests = append(digests, definitionDigest(kube.With(live, nil, "spec", "conversion")))
+	}
+	same := func(crd map[string]any) bool { return slices.Contains(digests, definitionDigest(crd)) }
+	if s.past != nil && same(s.past.sent().Content) {
 		return true
 	}
 	if d := b.byReal[slot{ID: s.ID}]; d != nil { // it has moved from the templates
-		return definitionDigest(d.sent().Content) == fields
+		return same(d.sent().Content)
 	}
 	return slices.ContainsFunc(b.revisions, func(revision *helm.Revision) bool {
 		if revision.Record != nil && revision.Record.CRDs != nil {
-			return revision.Record.CRDs[s.Name] == fields
+			return slices.Contains(digests, revision.Record.CRDs[s.Name])
 		}
 		return slices.ContainsFunc(revision.CRDs(b.reader.Parser), func(doc helm.Document) bool {
-			return kube.Text(doc.Content, "metadata", "name") == s.Name && definitionDigest(doc.Content) == fields
+			return kube.Text(doc.Content, "metadata", "name") == s.Name && same(doc.Content)
 		})
 	})
 }
@@ -147,41 +150,6 @@ func storageVersion(crd map[string]any) (name string, schema map[string]any) {
 		}
 	}
 	return "", nil
-}
-
-// lostDefinitions lists the versions and fields that a live CRD has, and a wanted one does not.
-func lostDefinitions(live, wanted map[string]any) []string {
-	var lost []string
-	next := versionSchemas(wanted)
-	for name, schema := range versionSchemas(live) {
-		if _, stays := next[name]; stays {
-			lost = lostFields(lost, "", schema, next[name])
-		} else {
-			lost = append(lost, "version "+name)
-		}
-	}
-	slices.Sort(lost)
-	return slices.Compact(lost)
-}
-
-// definitionDigest identifies a CRD's versions and fields, whatever their descriptions and rules.
-func definitionDigest(crd map[string]any) string {
-	var all []string
-	var add func(path string, schema map[string]any)
-	add = func(path string, schema map[string]any) {
-		if keepsUnknown(schema) {
-			all = append(all, path+".*")
-		}
-		all = append(all, path)
-		for key, inner := range subschemas(schema) {
-			add(path+"."+key, inner)
-		}
-	}
-	for name, schema := range versionSchemas(crd) {
-		add(name, schema)
-	}
-	slices.Sort(all)
-	return digest.Of(all)
 }
 
 func keepsUnknown(schema map[string]any) bool {

@@ -16,17 +16,20 @@ func TestRetiredClaims(t *testing.T) {
 	}
 	const scaled, deleted = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, ", "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, "
 	for name, c := range map[string]struct {
-		live, after string
-		want        []string
+		live, after, lingers string
+		want                 []string
 	}{
-		"deleted":                      {live: deleted + "replicas: 2", want: []string{"data-db-0", "data-db-1", "data-db-2"}},
-		"deleted, and retained":        {live: scaled + "replicas: 2"},
-		"scaled down":                  {live: scaled + "replicas: 3", after: scaled + "replicas: 1", want: []string{"data-db-1", "data-db-2"}},
-		"replicas dropped":             {live: scaled + "replicas: 2", after: scaled, want: []string{"data-db-1"}},
-		"scaled down to be retained":   {live: scaled + "replicas: 3", after: "replicas: 1"},
-		"scaled down with the policy":  {live: "replicas: 2", after: scaled + "replicas: 0", want: []string{"data-db-0", "data-db-1"}},
-		"scaled up":                    {live: scaled + "replicas: 1", after: scaled + "replicas: 3"},
-		"its first ordinal moves past": {live: scaled + "replicas: 2", after: scaled + "replicas: 2, ordinals: {start: 1}", want: []string{"data-db-0"}},
+		"deleted":                       {live: deleted + "replicas: 2", want: []string{"data-db-0", "data-db-1", "data-db-2"}},
+		"deleted, and retained":         {live: scaled + "replicas: 2"},
+		"scaled down":                   {live: scaled + "replicas: 3", after: scaled + "replicas: 1", want: []string{"data-db-1", "data-db-2"}},
+		"replicas dropped":              {live: scaled + "replicas: 2", after: scaled, want: []string{"data-db-1"}},
+		"scaled down to be retained":    {live: scaled + "replicas: 3", after: "replicas: 1"},
+		"scaled down with the policy":   {live: "replicas: 2", after: scaled + "replicas: 0", want: []string{"data-db-0", "data-db-1"}},
+		"the policy after a scale-down": {live: "replicas: 1", after: scaled + "replicas: 1"},
+		"the policy during one":         {live: "replicas: 1", after: scaled + "replicas: 1", lingers: "db-2", want: []string{"data-db-2"}},
+		"the policy as ordinals move":   {live: "ordinals: {start: 1}", after: scaled + "ordinals: {start: 1}", lingers: "db-0", want: []string{"data-db-0"}},
+		"scaled up":                     {live: scaled + "replicas: 1", after: scaled + "replicas: 3"},
+		"its first ordinal moves past":  {live: scaled + "replicas: 2", after: scaled + "replicas: 2, ordinals: {start: 1}", want: []string{"data-db-0"}},
 	} {
 		var after map[string]any
 		if c.after != "" {
@@ -34,7 +37,7 @@ func TestRetiredClaims(t *testing.T) {
 		}
 		var lost []string
 		for _, claim := range []string{"data-db-0", "data-db-1", "data-db-2", "data-db-replica-0", "logs-db-0"} {
-			if retired := retiredBy(set(c.live), after); retired != nil && retired(claim) {
+			if retired := retiredBy(set(c.live), after, func(pod string) bool { return pod == c.lingers }); retired != nil && retired(claim) {
 				lost = append(lost, claim)
 			}
 		}
@@ -60,7 +63,7 @@ func TestNarrowedCRDs(t *testing.T) {
 			stored: "l: [{a: 1}, {b: 1}]", lost: []string{"spec.l[].b"}, used: []string{"spec.l[].b"},
 		},
 		"in a map's values": {
-			live: "additionalProperties: {properties: {a: {}}}", wanted: "additionalProperties: {type: object}",
+			live: "additionalProperties: {type: object, properties: {a: {}}}", wanted: "additionalProperties: {type: object}",
 			stored: "hunter2: {a: 1}", lost: []string{"spec.*.a"}, used: []string{"spec.*.a"},
 		},
 	} {
@@ -76,6 +79,28 @@ func TestNarrowedCRDs(t *testing.T) {
 	}
 	assert.Equal(t, []string{"version v2"},
 		lostDefinitions(testkit.Object(t, "spec: {versions: [{name: v1}, {name: v2}]}"), testkit.Object(t, "spec: {versions: [{name: v1}]}")))
+}
+
+func TestStricterCRDs(t *testing.T) {
+	crd := func(version, field string) map[string]any {
+		return testkit.Object(t, "spec: {versions: [{name: v1, "+version+", schema: {openAPIV3Schema: {properties: {m: {"+field+"}}}}}]}")
+	}
+	check := func(wide, narrow map[string]any, lost string) {
+		assert.Equal(t, []string{lost}, lostDefinitions(wide, narrow))
+		assert.Empty(t, lostDefinitions(narrow, wide), lost)
+		assert.NotEqual(t, definitionDigest(wide), definitionDigest(narrow), lost)
+	}
+	const served = "served: true"
+	for narrow, wide := range map[string]string{
+		"enum: [a]": "enum: [a, b]", "enum: [1]": "", "type: integer": "type: number", "maximum: 1.5": "maximum: 2", "minItems: 2": "minItems: 1",
+		"maxLength: 3": "", "pattern: a": "", "x-kubernetes-validations: [{rule: self > 1}]": "",
+	} {
+		check(crd(served, wide), crd(served, narrow), "some values of m")
+	}
+	check(crd(served, ""), crd(served, "required: [a]"), "the option to omit m.a")
+	check(crd(served, ""), crd("served: false", ""), "version v1")
+	check(crd(served+", subresources: {status: {}}", ""), crd(served, ""), "subresource v1/status")
+	check(testkit.Object(t, "spec: {conversion: {strategy: Webhook}}"), testkit.Object(t, "spec: {}"), "the conversion webhook")
 }
 
 func TestPublicPartCutsAtAKeyThatMayBeSecret(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/diff"
 	"github.com/OWNER/helmbot/internal/kube"
 )
@@ -27,6 +28,33 @@ func merge(r kube.Resource, deployed []map[string]any, wanted, live map[string]a
 		}
 	}
 	return root.fields(r.Settable(wanted), live)
+}
+
+// respelt has, by the API version of a manifest, the fields that another version of its kind keeps elsewhere.
+var respelt = map[string]map[string][]string{
+	"autoscaling/v1": {"spec.targetCPUUtilizationPercentage": {"spec.metrics"}},
+	"autoscaling/v2": {
+		"spec.metrics":  {"spec.targetCPUUtilizationPercentage", `metadata.annotations.autoscaling\.alpha\.kubernetes\.io/metrics`},
+		"spec.behavior": {`metadata.annotations.autoscaling\.alpha\.kubernetes\.io/behavior`},
+	},
+}
+
+// withRespelt adds to the deployed manifests one that sets their fields where the live object's version has them.
+func withRespelt(deployed []map[string]any, live map[string]any) []map[string]any {
+	var paths []config.Path
+	for _, old := range deployed {
+		for field, places := range respelt[kube.Text(old, "apiVersion")] {
+			if value, _ := config.MustPath(field).Get(old); value != nil {
+				for _, text := range places {
+					paths = append(paths, config.MustPath(text))
+				}
+			}
+		}
+	}
+	if converted := takeFrom(map[string]any{}, live, paths); len(converted) > 0 {
+		return append(slices.Clip(deployed), converted)
+	}
+	return deployed
 }
 
 // place is one field of an object, with all that a merge knows of it but its wanted value.

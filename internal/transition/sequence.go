@@ -61,6 +61,8 @@ type Step struct {
 	// Forecast is what the plan's dry run found.
 	Forecast Forecast
 
+	// sequence is the one that a Write belongs to.
+	sequence *Sequence
 	// past is the object in the baseline, or nil.
 	past *deployed
 	// replaces is set for a hook that deletes what has its name before it is created.
@@ -140,7 +142,7 @@ func Between(from *Baseline, change Change) *Sequence {
 }
 
 func (s *Sequence) stepFor(action Action, o Object) Step {
-	step := Step{Action: action, Object: o, past: s.From.pastOf(o)}
+	step := Step{Action: action, Object: o, sequence: s, past: s.From.pastOf(o)}
 	if mask, _ := o.nameMask(); mask.Moves && o.real.Reveal() == nil && action == Write {
 		step.past = nil // it gets a new name, although its stand-in stays
 	}

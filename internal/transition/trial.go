@@ -129,7 +129,7 @@ func (c *Client) expected(s Step, comparison diff.Comparison, live kube.Live) ma
 // not tell: that replaces them all with stand-ins.
 func (c *Client) idle(s Step, comparison diff.Comparison, live kube.Live) bool {
 	masks := comparison.New.Masks
-	return len(masks) > 0 && s.real.Reveal() == nil && !c.Release.Force && !masks.Any(diff.Mask.Unsteady) &&
+	return len(masks) > 0 && s.real.Reveal() == nil && !masks.Any(diff.Mask.Unsteady) &&
 		diff.Equal(c.expected(s, comparison, live), comparison.Before)
 }
 
@@ -139,7 +139,8 @@ func (c *Client) compare(s Step, t *Trial, comparison diff.Comparison) {
 		return
 	}
 	if t.Wrote && !s.HoldsSecret() {
-		comparison.After = takeFrom(s.Resource.Settable(t.After.Reveal()), comparison.Before, s.yielded(c.Release, live))
+		after := s.Resource.Settable(t.After.Reveal())
+		comparison.After = takeFrom(after, comparison.Before, s.yielded(c.Release, after, live))
 	} else {
 		comparison.After, comparison.Unchecked = c.expected(s, comparison, t.Before), true
 	}

@@ -15,7 +15,8 @@ import (
 
 // yielded returns the fields of a step's object that stay as they are in the cluster, whatever the
 // chart says: those that the release ignores, and those that the chart leaves for a controller to fill.
-func (s Step) yielded(r *config.Release, live map[string]any) []config.Path {
+// Indexes are those of object, a form that it is about to take.
+func (s Step) yielded(r *config.Release, object, live map[string]any) []config.Path {
 	paths := ignored(r, s.sent().ID)
 	wanted := s.sent().Content
 	key := func(keys ...string) (path config.Path) {
@@ -37,7 +38,7 @@ func (s Step) yielded(r *config.Release, live map[string]any) []config.Path {
 	case s.Is("PersistentVolumeClaim") && kube.Text(wanted, "spec", "volumeName") == "":
 		paths = append(paths, key("spec", "volumeName"))
 	}
-	return append(paths, s.injectedCAs(live)...)
+	return append(paths, s.injectedCAs(object, live)...)
 }
 
 func ignored(r *config.Release, id kube.ID) []config.Path {
@@ -50,8 +51,8 @@ func ignored(r *config.Release, id kube.ID) []config.Path {
 	return paths
 }
 
-// injectedCAs returns the CA bundles for which the chart has a placeholder, and the cluster a certificate.
-func (s Step) injectedCAs(live map[string]any) []config.Path {
+// injectedCAs returns the CA bundles for which the chart has a placeholder or nothing, and the cluster a certificate.
+func (s Step) injectedCAs(object, live map[string]any) []config.Path {
 	var places []string
 	switch {
 	case s.IsCRD():
@@ -59,53 +60,107 @@ func (s Step) injectedCAs(live map[string]any) []config.Path {
 	case s.Kind == "APIService":
 		places = []string{"spec.caBundle"}
 	case s.Group == "admissionregistration.k8s.io":
-		for i := range kube.Maps(live, "webhooks") {
+		for i := range kube.Maps(object, "webhooks") {
 			places = append(places, fmt.Sprintf("webhooks[%d].clientConfig.caBundle", i))
 		}
-	}
-	isCertificate := func(value any) bool {
-		text, _ := value.(string)
-		decoded, _ := base64.StdEncoding.DecodeString(text) // what is not base64 is no certificate
-		return bytes.Contains(decoded, []byte("-----BEGIN"))
 	}
 	var paths []config.Path
 	for _, text := range places {
 		path := config.MustPath(text)
-		wanted, set := path.Get(s.Public.Object)
-		standIn, _ := wanted.(string)
-		injected, _ := path.Get(live)
-		if set && !isCertificate(wanted) && !s.Public.Masks.Covers(standIn) && isCertificate(injected) {
+		if injected, _ := counterpart(path, object, live); isCertificate(injected) && s.leavesCA(path, object) {
 			paths = append(paths, path)
 		}
 	}
 	return paths
 }
 
-// takeFrom returns object with some fields as they are in from.
+// leavesCA reports whether the chart leaves a CA bundle of object for a controller to fill.
+func (s Step) leavesCA(path config.Path, object map[string]any) bool {
+	if wanted, _ := counterpart(path, object, s.Public.Object); wanted != nil {
+		standIn, _ := wanted.(string)
+		return !isCertificate(wanted) && !s.Public.Masks.Covers(standIn)
+	}
+	endpoint, _ := counterpart(path[:len(path)-1], object, s.Public.Object)
+	fields, _ := endpoint.(map[string]any)
+	if _, blank := fields["caBundle"]; blank {
+		return true
+	}
+	if fields["service"] == nil || fields["insecureSkipTLSVerify"] == true {
+		return false
+	}
+	// A certificate that the chart itself set is the chart's to drop.
+	return s.past == nil || !slices.ContainsFunc(s.past.reals(), func(old map[string]any) bool {
+		deployed, _ := counterpart(path, object, old)
+		return isCertificate(deployed)
+	})
+}
+
+func isCertificate(value any) bool {
+	text, _ := value.(string)
+	decoded, _ := base64.StdEncoding.DecodeString(text) // what is not base64 is no certificate
+	return bytes.Contains(decoded, []byte("-----BEGIN"))
+}
+
+// counterpart returns what another form of an object has for one of its fields. List items with a name
+// are paired by that; paired is false if the other form lacks such an item.
+func counterpart(path config.Path, object, other map[string]any) (value any, paired bool) {
+	there := slices.Clone(path)
+	for i, step := range path {
+		item, _ := path[:i+1].Get(object)
+		if atIndex, _ := there[:i+1].Get(other); !step.IsIndex || !sameName(item, item) || sameName(item, atIndex) {
+			continue
+		}
+		list, _ := there[:i].Get(other)
+		items, _ := list.([]any)
+		if there[i].Index = slices.IndexFunc(items, func(candidate any) bool { return sameName(item, candidate) }); there[i].Index < 0 {
+			return nil, false
+		}
+	}
+	value, _ = there.Get(other)
+	return value, true
+}
+
+// takeFrom returns object with some fields as they are in from. A list item that from lacks stays as it is.
 func takeFrom(object, from map[string]any, paths []config.Path) map[string]any {
 	return replaceFields(object, paths, func(path config.Path) any {
-		value, _ := path.Get(from)
+		value, paired := counterpart(path, object, from)
+		if !paired {
+			value, _ = path.Get(object)
+		}
 		return value
 	})
 }
 
-// replaceFields gives each field another value, or removes it for nil. It adds no field whose parent is
-// missing, and no list item.
+// replaceFields gives each field another value, or removes it for nil.
 func replaceFields(object map[string]any, paths []config.Path, with func(config.Path) any) map[string]any {
 	for _, path := range paths {
 		value, last := with(path), len(path)-1
-		current, set := path.Get(object)
-		if diff.Equal(current, value) {
+		if current, _ := path.Get(object); diff.Equal(current, value) {
 			continue
 		}
 		object = runtime.DeepCopyJSON(object)
-		parent, _ := slices.Clip(path[:last]).Get(object)
-		switch fields, isMap := parent.(map[string]any); {
-		case value == nil:
+		if value == nil {
+			parent, _ := path[:last].Get(object)
+			fields, _ := parent.(map[string]any)
 			delete(fields, path[last].Key)
-		case set, isMap && !path[last].IsIndex:
+		} else if hasRoom(object, path) {
 			path.Set(object, value)
 		}
 	}
 	return object
+}
+
+// hasRoom reports whether a field can be set without adding a list item, or a block that means nothing in part.
+func hasRoom(object map[string]any, path config.Path) bool {
+	for i, step := range path {
+		if _, set := path[:i+1].Get(object); set {
+			continue
+		}
+		parent, _ := path[:i].Get(object)
+		_, isMap := parent.(map[string]any)
+		if step.IsIndex || (parent != nil && !isMap) || (i < len(path)-1 && indivisible.MatchString(step.Key)) {
+			return false
+		}
+	}
+	return true
 }

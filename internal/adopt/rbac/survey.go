@@ -218,7 +218,8 @@ func (s *survey) addObject(release *Release, force bool, content map[string]any)
 		o.Defines = Resource{clusterWide, kube.Text(content, "spec", "group"), kube.Text(content, "spec", "names", "plural")}
 	case o.Namespace == clusterWide && !(kube.ID{Group: kind.Group, Kind: kind.Kind}).BuiltIn():
 		// An operator can have made it the owner of claims anywhere, which would go with it.
-		s.Reads = append(s.Reads, Resource{clusterWide, "", "persistentvolumeclaims"})
+		s.Reads = append(s.Reads, Resource{clusterWide, "", "persistentvolumeclaims"}, Resource{clusterWide, "", "persistentvolumes"},
+			Resource{clusterWide, "", "namespaces"}, Resource{clusterWide, "apiextensions.k8s.io", "customresourcedefinitions"})
 	case o.Group == "" && o.Plural == "namespaces":
 		s.renderedBy[kube.Text(content, "metadata", "name")] = release
 	}
