@@ -139,3 +139,84 @@ func TestSecretThatIsNotUTF8IsRotatedOnce(t *testing.T) {
 		r.settled()
 	}
 }
+
+func TestRotationFailsWhereverTheOldValueStays(t *testing.T) {
+	kept := func(fresh string) string {
+		return lookupOf("v1", "Secret", "app") + secretOf("app", `pw: {{ dig "data" "pw" (`+fresh+` | b64enc) $found | b64dec | quote }}`)
+	}
+	plain := secretOf("app", "pw: {{ .Values.pw }}")
+	for name, c := range map[string]struct{ document, byHand string }{
+		"in a URL":           {kept(`printf "pg://u:%s@db" .Values.pw`), "pg://u:second@db"},
+		"beside a checksum":  {kept(".Values.pw") + "\n---\n" + configMap("sum", "sum: a{{ sha1sum .Values.pw }}"), "second"},
+		"in an install hook": {withAnnotations(plain, "helm.sh/hook: pre-install"), "second"},
+		"unless it exists":   {lookupOf("v1", "Secret", "app") + "{{ if not $found }}\n" + withAnnotations(plain, "helm.sh/resource-policy: keep") + "\n{{ end }}", "second"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := secretRepo(t, c.document)
+			r.apply()
+			r.secret("PW", "second")
+			assert.Regexp(t, "not-rotated: .*PW.*Secret/app", messages(r.applyFails().Errors))
+			r.edit("Secret/app", "stringData: {pw: a-slip}")
+			r.applyFails()
+			r.edit("Secret/app", "stringData: {pw: '"+c.byHand+"'}")
+			assert.NotContains(t, messages(r.apply().Warnings), "secret")
+		})
+	}
+}
+
+func TestTwoSecretsWithOneValueRotateApart(t *testing.T) {
+	r := secretRepo(t, lookupOf("v1", "Secret", "app")+secretOf("app", `pw: {{ .Values.pw }}, root: {{ dig "data" "root" (b64enc .Values.root) $found | b64dec }}`))
+	r.config("app, writeOnly: {pw: PW, root: ROOT}")
+	r.secret("ROOT", hunter)
+	r.apply()
+	r.secret("ROOT", "second")
+	assert.Regexp(t, "not-rotated: secret ROOT", messages(r.applyFails().Errors))
+	r.secret("ROOT", hunter)
+	r.secret("PW", "second")
+	r.apply()
+	assert.Equal(t, []string{"second", hunter}, []string{r.secretData("app", "pw"), r.secretData("app", "root")})
+}
+
+func TestSecretThatYAMLWouldCutIsRefused(t *testing.T) {
+	r := secretRepo(t, "apiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstringData:\n  bare: {{ .Values.pw }}\n  quoted: \"{{ .Values.pw }}\"")
+	for _, value := range []string{"#canary", "&canary", "null", "canary #tail", `canary\tx`} {
+		r.secret("PW", value)
+		refusal := messages(r.applyFails().Errors)
+		assert.Contains(t, refusal, "secret PW would not arrive whole in Secret/app", value)
+		assert.NotContains(t, refusal, "canary")
+	}
+	r.secret("PW", "can#ary")
+	r.apply()
+}
+
+func TestSecretThatSwitchesOnAnother(t *testing.T) {
+	r := secretRepo(t, `{{ if not (has .Values.mode (list "smtp" "relay")) }}{{ fail "no such mode" }}{{ end }}`+"\n"+configMap("mode", "mode: {{ .Values.mode }}"),
+		`{{ if ne .Values.mode "none" }}`+"\n"+configMap("app", "url: 'pg://{{ .Values.pw }}@db'")+"\n{{ end }}")
+	r.config("app, writeOnly: {pw: PW, mode: {secret: MODE, example: smtp}}")
+	r.secret("MODE", "smtp")
+	assert.Contains(t, r.objectIn(r.apply(), "ConfigMap/app").Diff, "url: (sensitive)")
+	r.secret("MODE", "relay")
+	assert.Equal(t, []string{"update ConfigMap/mode"}, objectsOf(r.plan()))
+}
+
+func TestSecretKeysAndNamesShowTheirRotationAndDrift(t *testing.T) {
+	r := secretRepo(t, configMap("app", " {{ .Values.pw }}: user"), deployment("app", "", "env: [{name: 'V{{ sha1sum .Values.pw }}', value: chart}]"))
+	r.apply()
+	r.secret("PW", "second")
+	assert.ElementsMatch(t, []string{"update ConfigMap/app", "update Deployment/app"}, objectsOf(r.apply()))
+	r.settled()
+	name := r.field("Deployment/app", "spec.template.spec.containers[0].env[0].name")
+	r.edit("ConfigMap/app", "data: {second: by-hand}")
+	r.edit("Deployment/app", "spec: {template: {spec: {containers: [{name: app, image: 'app:1', env: [{name: "+name+", value: by-hand}]}]}}}")
+	r.hides("second", name)
+	assert.Len(t, r.apply("--drift").Objects, 2)
+	assert.Equal(t, "user", r.field("ConfigMap/app", "data.second"))
+	r.settled()
+}
+
+func TestRandomValueWithFewOutcomesIsMasked(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", `shard: '{{ mod (randInt 0 1000) 3 }}', day: {{ now | date "Mon" }}`))
+	r.config("app")
+	assert.Equal(t, 2, strings.Count(r.apply().Objects[0].Diff, "(known after apply)"))
+}

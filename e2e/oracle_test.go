@@ -71,6 +71,9 @@ func fieldsOf(fields map[string][]string, path string, value any) map[string][]s
 		}
 	case []any:
 		for _, item := range value {
+			if _, isMap := item.(map[string]any); isMap && strings.HasSuffix(path, "free.list.") { // its place among the numbers
+				fields[path] = append(fields[path], "(map)")
+			}
 			fieldsOf(fields, path, item)
 		}
 	default:

@@ -22,7 +22,7 @@ var seeds = flag.Uint64("seeds", 10, "how many charts each property test generat
 
 var transforms = []string{
 	"b64enc", "b32enc", "upper", "lower", "sha256sum", "sha1sum", "adler32sum", "urlquery", "toJson", "squote", "nospace",
-	"trunc 3", "trunc 1", "len | toString", "repeat 2", `replace "a" "b"`, `printf "user:%s@host"`, `printf "x\n%s\ny"`,
+	"trunc 3", "trunc 9", "len | toString", "repeat 2", `replace "a" "b"`, `printf "user:%s@host"`, `printf "x\n%s\ny"`,
 	`splitList "-" | last`, "b64enc | b64dec", `dict "k" | toYaml`, "initials", `printf "%x"`,
 }
 

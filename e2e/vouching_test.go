@@ -121,6 +121,17 @@ func TestLookupOfAForeignObjectIsHiddenUnlessItIsPublic(t *testing.T) {
 	}
 }
 
+func TestLookupHidesTheNumbersOfACustomResource(t *testing.T) {
+	r := newRepo(t)
+	r.define("pin: {type: integer}")
+	r.create(widget("theirs", "pin: 47114711"))
+	r.chart("app", lookupOf("$NS.example.com/v1", "Widget", "theirs")+configMap("app", "copy: {{ add $found.spec.pin 0 | quote }}"))
+	r.config("app")
+	assert.Contains(t, r.hides("47114711"), "copy: (sensitive)")
+	r.apply()
+	assert.Equal(t, "47114711", r.field("ConfigMap/app", "data.copy"))
+}
+
 func TestLookupThatTheChartParsesAsksForAnExample(t *testing.T) {
 	r := newRepo(t)
 	r.create(secretOf("binding", `all: '{"db": {"pw": "`+hunter+`"}}'`))

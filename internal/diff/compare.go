@@ -142,11 +142,16 @@ func (w *walker) fields(f field) {
 		name := side(key).key(f.shape, key)
 		next := field{
 			shape: f.shape.key(key), path: join(f.path, name), head: name + ":",
-			before: before[key], after: after[key], old: child(f.old, key), new: child(f.new, key),
+			before: before[key], after: after[key], old: setIn(f.old, key, before[key]), new: setIn(f.new, key, after[key]),
 		}
-		if nullComesOrGoes(before, after, key) {
+		switch mask := w.New.Masks[f.shape.ofKey(key)]; {
+		case nullComesOrGoes(before, after, key):
 			w.null(next, side(key))
-		} else {
+		case mask.Unsteady() && next.before != nil && next.after != nil: // the key itself changes
+			change := Change{Path: next.path, Key: name, Uncertain: mask.uncertain()}
+			change.replace(next, w.removed, w.added, next.before, next.after)
+			w.changes = append(w.changes, change)
+		default:
 			w.walk(next)
 		}
 	}

@@ -19,7 +19,13 @@ func Substitute(live, real, public Object) Object {
 			out[key] = value
 		}
 	}
+	// A key that comes from a secret has another name among the stand-ins.
+	lost := slices.ContainsFunc(keysOnlyIn(real, public), func(key string) bool { return !Holds(live[key], real[key]) })
 	for key, value := range public {
+		if _, inReal := real[key]; lost && !inReal {
+			out[key] = Opaque
+			continue
+		}
 		// What only the stand-ins render, or what the server dropped as empty, was never there to lose.
 		if IsZero(real[key]) && IsZero(live[key]) && !Equal(real[key], value) {
 			out[key] = value
@@ -72,19 +78,27 @@ func substituteList(live, real, public []any) ([]any, bool) {
 }
 
 func substituteNamed(live, real, public []any, realNames, publicNames map[string]int) []any {
+	twins, paired := map[int]int{}, map[int]bool{}
+	for i, item := range real {
+		j, found := publicNames[nameOf(item)]
+		if !found && len(real) == len(public) { // a name that comes from a secret is in the same place in both renders
+			_, shared := realNames[nameOf(public[i])]
+			j, found = i, !shared
+		}
+		if found {
+			twins[i], paired[j] = j, true
+		}
+	}
 	out := make([]any, 0, len(live))
 	for _, item := range live {
-		i, inReal := realNames[nameOf(item)]
-		j, inPublic := publicNames[nameOf(item)]
-		switch {
-		case inReal && inPublic:
-			out = append(out, substitute(item, real[i], public[j]))
-		case !inReal:
+		if i, inReal := realNames[nameOf(item)]; !inReal {
 			out = append(out, item)
+		} else if j, found := twins[i]; found {
+			out = append(out, substitute(item, real[i], public[j]))
 		}
 	}
 	for j, item := range public {
-		if _, inReal := realNames[nameOf(item)]; !inReal {
+		if !paired[j] {
 			out = slices.Insert(out, min(j, len(out)), item)
 		}
 	}

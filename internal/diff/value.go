@@ -102,6 +102,15 @@ func child(v any, key string) any {
 	return m[key]
 }
 
+// setIn returns what a manifest sets a key to, whose live value is given. The server stores a blank in a map of strings as "".
+func setIn(manifest any, key string, live any) any {
+	fields, _ := manifest.(Object)
+	if value, has := fields[key]; !has || value != nil || live != "" {
+		return value
+	}
+	return ""
+}
+
 func items(v any) []any {
 	list, _ := v.([]any)
 	return list
@@ -157,7 +166,7 @@ func project(live, manifest any) any {
 	case Object:
 		out := Object{}
 		for key, value := range live {
-			if set := child(manifest, key); set != nil && value != nil {
+			if set := setIn(manifest, key, value); set != nil && value != nil {
 				out[key] = project(value, set)
 			}
 		}

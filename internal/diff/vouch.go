@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -113,7 +115,7 @@ var (
 		`app\.kubernetes\.io/(?:name|instance|version|component|managed-by)|deployment\.kubernetes\.io/revision|kubernetes\.io/(?:metadata\.name|os|arch)|` +
 		`pod-security\.kubernetes\.io/[a-z-]+|(?:storageclass|ingressclass)\.kubernetes\.io/is-default-class|pv\.kubernetes\.io/b[a-z-]+)$`)
 	// harmlessAnywhere matches the fields that mean the same in every kind.
-	harmlessAnywhere = regexp.MustCompile(`^\.(?:apiVersion|kind|metadata\.(?:uid|resourceVersion|\w+Timestamp)|status\.conditions\.(?:type|status))$`)
+	harmlessAnywhere = regexp.MustCompile(`^\.(?:apiVersion|kind|metadata\.(?:uid|resourceVersion|generation|\w+Timestamp)|status\.observedGeneration|status\.conditions\.(?:type|status))$`)
 	// commonFields are the top-level keys that mean the same in every kind.
 	commonFields = []string{"apiVersion", "kind", "metadata", "spec", "status"}
 	// imageReference matches an image with a registry, a tag or a digest. A bare word could be anything.
@@ -176,7 +178,7 @@ func (v *Voucher) All(object Object) bool {
 	all := true
 	v.Replace(object, func(f Field) any {
 		all = all && f.Public
-		return f.Text
+		return nil
 	}, func(string, int) string {
 		all = false
 		return ""
@@ -184,7 +186,7 @@ func (v *Voucher) All(object Object) bool {
 	return all
 }
 
-// Field is a string in an object.
+// Field is a string or a number in an object.
 type Field struct {
 	// Path has keys and list positions, as in ".spec.args[0]".
 	Path, Text string
@@ -192,9 +194,24 @@ type Field struct {
 	Public bool
 	// Masked is set if one of the renders masks a line of Text in this field.
 	Masked bool
+	// Number is the value, unless it is a string.
+	Number any
 }
 
-// Replace returns a copy of object with each string passed through value, and each key that is not
+// Value returns the field as the object has it.
+func (f Field) Value() any { return cmp.Or[any](f.Number, f.Text) }
+
+// Fields returns the text of each string and number in an object, by its Path.
+func Fields(object Object) map[string]string {
+	texts := map[string]string{}
+	(&Voucher{Declared: true}).Replace(object, func(f Field) any {
+		texts[f.Path] = f.Text
+		return nil
+	}, nil)
+	return texts
+}
+
+// Replace returns a copy of object with each string and number passed through value, and each key that is not
 // public replaced by what key returns for its parent's path and its position.
 func (v *Voucher) Replace(object Object, value func(Field) any, key func(path string, nth int) string) Object {
 	var walk func(at shape, path string, node any) any
@@ -224,10 +241,21 @@ func (v *Voucher) Replace(object Object, value func(Field) any, key func(path st
 				f.Public = f.Public && (masked || v.line(at, line))
 			}
 			return value(f)
+		case int64, float64:
+			return value(v.number(at, path, node))
 		}
 		return node
 	}
 	return walk("", "", object).(Object)
+}
+
+// number is public in a built-in kind, whose schema says what it means, unless a secret has filled its field.
+func (v *Voucher) number(at shape, path string, value any) Field {
+	v.index()
+	f := Field{Path: path, Text: fmt.Sprint(value), Number: value}
+	f.Masked = v.covered(at.ofLine(f.Text))
+	f.Public = f.Masked || v.line(at, f.Text) || (v.BuiltIn && !v.masked[at.field()])
+	return f
 }
 
 // covered reports whether a render masks a key or a line, which is then a stand-in.

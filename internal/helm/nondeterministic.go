@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"math/big"
 	"strconv"
 	"time"
 )
@@ -84,8 +85,16 @@ func (g *generator) RandAlphaNum(n int) (string, error) { return g.limitedText(l
 func (g *generator) RandAlpha(n int) (string, error)    { return g.limitedText(letters, n) }
 func (g *generator) RandASCII(n int) (string, error)    { return g.limitedText(letters, n) }
 func (g *generator) RandNumeric(n int) (string, error)  { return g.limitedText("0123456789", n) }
-func (g *generator) RandInt(low, high int) int          { return choose(g, low, high-1) }
 func (g *generator) Shuffle(text string) string         { return choose(g, text, g.text(letters, len(text))) }
+
+// RandInt's two results are a prime apart, so that their remainders differ too.
+func (g *generator) RandInt(low, high int) int {
+	distance := high - 1 - low
+	for distance > 2 && !big.NewInt(int64(distance)).ProbablyPrime(0) {
+		distance--
+	}
+	return choose(g, low, low+distance)
+}
 
 func (g *generator) RandBytes(n int) (string, error) {
 	raw, err := g.limitedText(letters, n)
@@ -162,10 +171,11 @@ type clock struct{ generator *generator }
 func (c clock) read() time.Time {
 	g := c.generator
 	g.used = true
-	if g.mode == VariedStandIns {
-		return g.start.AddDate(1, 1, 2).Add(13*time.Hour + time.Minute + time.Second + time.Millisecond)
+	if g.mode != VariedStandIns {
+		return g.start
 	}
-	return g.start
+	// 57 weeks and two days are a year and a month later, on another weekday.
+	return g.start.AddDate(0, 0, 57*7+2).Add(13*time.Hour + time.Minute + time.Second + time.Millisecond)
 }
 
 func (c clock) Now() time.Time {

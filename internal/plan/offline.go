@@ -97,9 +97,11 @@ func (p *Planner) template(ctx context.Context, r *config.Release, upstream []te
 		return nil
 	}
 	r, c := d.desired.Release, &change{}
-	if c.chart, out.entry.Warnings, err = d.loadChart(ctx); err != nil {
+	var ofChart result.Findings
+	if c.chart, ofChart, err = d.loadChart(ctx); err != nil {
 		return err
 	}
+	out.entry.Warnings = append(out.entry.Warnings, ofChart...)
 	out.entry.Chart = c.describeChart()
 	d.observed.References = map[string]render.Reference{}
 	for valuePath, ref := range r.FromReleases {

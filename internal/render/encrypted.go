@@ -65,8 +65,6 @@ func (s Secret) typed() any {
 
 // typedStandIn returns the stand-in for a number or a boolean.
 func (s Secret) typedStandIn(other, gentle bool) any {
-	// The step changes every digit of a small number.
-	const step = 12345
 	number, isNumber := s.typed().(float64)
 	switch {
 	case !other:
@@ -76,7 +74,7 @@ func (s Secret) typedStandIn(other, gentle bool) any {
 	case gentle:
 		return number + 1
 	}
-	return number + step
+	return numberStandIn(number, true)
 }
 
 // real returns the job's value, in its type.

@@ -49,19 +49,12 @@ type lookups struct {
 	versions map[string]string
 	// withheld is set for the lookups whose answers had stand-ins.
 	withheld map[kube.ID]bool
-	// held has the places where a lookup found the deployed value of a write-only path.
-	held map[string][]heldAt
 }
 
 // found is a live object that a template has asked for.
 type found struct {
 	live   kube.Live
 	origin Origin
-}
-
-type heldAt struct {
-	id   kube.ID
-	path string
 }
 
 func newLookups(s *session) *lookups {
@@ -72,7 +65,7 @@ func newLookups(s *session) *lookups {
 
 // forget drops what was noted of the answers so far.
 func (l *lookups) forget() {
-	l.versions, l.withheld, l.held = map[string]string{}, map[kube.ID]bool{}, map[string][]heldAt{}
+	l.versions, l.withheld = map[string]string{}, map[kube.ID]bool{}
 }
 
 // read is `lookup` as Helm has it. It returns one object, or the items of a list.
@@ -159,10 +152,8 @@ func (l *lookups) learnUnlooked(ctx context.Context) bool {
 		return views
 	}
 	before := all()
-	renderer := l.Renderer
-	renderer.PostRender, renderer.Install = nil, true // charts insist on finding their old objects only in an upgrade
 	l.unlooked = []diff.Manifest{{Object: l.Values}}
-	if rendering, err := l.run(ctx, renderer, helm.Input{Values: l.values(variation{})}); err == nil {
+	if rendering, err := l.afresh(ctx, variation{}); err == nil {
 		for _, doc := range rendering.Documents {
 			l.unlooked = append(l.unlooked, diff.Manifest{Object: doc.Content})
 		}

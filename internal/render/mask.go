@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/OWNER/helmbot/internal/diff"
 	"github.com/OWNER/helmbot/internal/helm"
@@ -43,6 +44,9 @@ func (o *Output) mask(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		if variant == nil || slices.Contains(pair(o.Documents, variant.Documents), -1) {
+			o.markApart(ctx, sort.tries[0], sort.mask)
+		}
 		o.inexact = o.inexact || variant == nil || v.gentle
 		if variant != nil {
 			o.mark(variant, sort.mask)
@@ -60,6 +64,42 @@ func (o *Output) mask(ctx context.Context) error {
 func (o *Output) mark(variant *helm.Rendering, mask diff.Mask) {
 	markDocuments(o.Masks, o.Documents, variant.Documents, mask)
 	o.noteMasks.Mark(diff.Object{"notes": o.rendering.Notes}, diff.Object{"notes": variant.Notes}, mask)
+}
+
+// markApart varies each secret that has an example by itself, and the other stand-ins together. An example
+// may be a switch, whose change fails the render or takes away the objects that hold the others.
+func (o *Output) markApart(ctx context.Context, v variation, mask diff.Mask) {
+	rest, split := v, false
+	rest.secret = func(s Secret) bool { return v.varies(s) && s.entry.Example == "" }
+	for _, s := range o.session.Secrets {
+		if !v.varies(s) || s.entry.Example == "" || s.typed() != nil {
+			continue
+		}
+		split = true
+		if variant, _ := o.session.firstThatRenders(ctx, orGently(only(s))); variant != nil {
+			o.mark(variant, mask)
+		} else {
+			o.markExample(s.entry.Example, mask)
+		}
+	}
+	if !split {
+		return
+	}
+	if variant, _ := o.session.firstThatRenders(ctx, orGently(rest)); variant != nil {
+		o.mark(variant, mask)
+	}
+}
+
+// markExample masks the fields that are an example which the chart accepts no variation of.
+func (o *Output) markExample(example string, mask diff.Mask) {
+	for i, doc := range o.Documents {
+		o.Masks[i].Mark(doc.Content, (&diff.Voucher{Declared: true}).Replace(doc.Content, func(f diff.Field) any {
+			if (f.Text == example || f.Text == encode(example)) && !strings.HasPrefix(f.Path, ".metadata.name") {
+				return ""
+			}
+			return f.Value()
+		}, nil), mask)
+	}
 }
 
 // maskPendingInputs masks what the inputs affect that have no value yet. No such render is ever applied.

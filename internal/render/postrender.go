@@ -42,7 +42,9 @@ func (s *session) hidePostRendered(ctx context.Context, in helm.Input, v variati
 		voucher := &diff.Voucher{Kind: id.Kind, BuiltIn: id.BuiltIn(), Renders: renders, Words: s.words()}
 		hidden := voucher.Replace(doc.Content, func(f diff.Field) any {
 			if f.Public {
-				return f.Text
+				return f.Value()
+			} else if f.Number != nil {
+				return numberStandIn[int64](1, v.postRendered)
 			}
 			s.meanings[standIn(place+f.Path, false)] = secret.Seal(f.Text)
 			return standIn(place+f.Path, v.postRendered)

@@ -55,6 +55,10 @@ func (o *Output) Real(ctx context.Context) (Real, error) {
 	for i, j := range pair(o.Documents, rendering.Documents) {
 		docs[i] = rendering.Documents[j]
 	}
+	if s, object := o.garbled(docs); object != "" {
+		return Real{}, result.Errorf(result.CodeTemplate, "secret %s would not arrive whole in %s, because YAML reads some of its characters as syntax. "+
+			"Nothing was written. Pass %s through quote in the template, or choose a value of letters and digits", s.Name, object, s.Path)
+	}
 	return Real{secret.Seal(rendering), secret.Seal(docs)}, nil
 }
 

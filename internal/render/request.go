@@ -118,6 +118,13 @@ func (r Request) run(ctx context.Context, renderer helm.Renderer, in helm.Input)
 	return renderer.Render(ctx, in)
 }
 
+// afresh renders the chart for an install in which lookups find nothing.
+func (r Request) afresh(ctx context.Context, v variation) (*helm.Rendering, error) {
+	renderer := r.Renderer
+	renderer.PostRender, renderer.Install = nil, true // charts insist on finding their old objects only in an upgrade
+	return r.run(ctx, renderer, helm.Input{Values: r.values(v)})
+}
+
 // session is the renders of one request. They run one after another.
 type session struct {
 	Request

@@ -39,6 +39,14 @@ func standIn(id string, other bool) string {
 	return base64.StdEncoding.EncodeToString(letters)
 }
 
+// numberStandIn returns the example, or if other is set a number that differs from a small one in every digit.
+func numberStandIn[N int64 | float64](example N, other bool) N {
+	if other {
+		return example + 12345
+	}
+	return example
+}
+
 var (
 	// settingValue matches the value in a line of JSON, YAML or an env file.
 	settingValue = regexp.MustCompile(`(?m)"\s*:\s*"(?:[^"\\]|\\.)*"|"\s*:\s*\d+|^\s*[\w.-]+(?:: |=).+$`)
@@ -84,12 +92,13 @@ func rotate(text string) string {
 	return string(out)
 }
 
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+
 // meanings has the real values that stand-ins are known to stand for.
 type meanings map[string]secret.Sealed[string]
 
 // resolver returns the function that puts those values back in a line, plain or in base64.
 func (m meanings) resolver() diff.Resolver {
-	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	whole := map[string]string{}
 	var pairs []string
 	for _, standIn := range slices.Sorted(maps.Keys(m)) {

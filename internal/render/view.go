@@ -27,7 +27,7 @@ type viewer struct {
 // view returns a live object with no secret in it.
 func (l *lookups) view(key kube.ID, f found, v variation) map[string]any {
 	object := f.live.Reveal()
-	w := &viewer{lookups: l, variation: v, found: f, key: key, id: kube.IDOf(object), real: map[string]string{}}
+	w := &viewer{lookups: l, variation: v, found: f, key: key, id: kube.IDOf(object)}
 	if l.Cluster.Declared(w.id) {
 		return object
 	}
@@ -35,11 +35,7 @@ func (l *lookups) view(key kube.ID, f found, v variation) map[string]any {
 		w.name = w.id.Kind + "/" + w.name
 	}
 	if f.origin.Own {
-		(&diff.Voucher{Declared: true}).Replace(object, func(f diff.Field) any {
-			w.real[f.Path] = f.Text
-			return nil
-		}, nil)
-		object = f.origin.Substituted.Reveal()
+		w.real, object = diff.Fields(object), f.origin.Substituted.Reveal()
 	}
 	// The keys of the managed fields would only tell which keys the object has.
 	object = kube.With(object, []any{map[string]any{"manager": "unknown to plans"}}, "metadata", "managedFields")
@@ -51,7 +47,25 @@ func (l *lookups) view(key kube.ID, f found, v variation) map[string]any {
 	return voucher.Replace(object, w.text, func(path string, nth int) string { return w.hide(path+"#"+strconv.Itoa(nth), "") })
 }
 
+func (w *viewer) number(f diff.Field) any {
+	if f.Public && !f.Masked {
+		return f.Number
+	}
+	own := f.Masked && w.origin.Own
+	example, err := strconv.ParseInt(w.example(f.Path), 10, 64)
+	if recorded, isInteger := f.Number.(int64); own && isInteger {
+		w.withheld[w.key] = true
+		return numberStandIn(recorded, w.recorded)
+	} else if err != nil {
+		example = 1
+	}
+	return numberStandIn(example, w.withhold())
+}
+
 func (w *viewer) text(f diff.Field) any {
+	if f.Number != nil {
+		return w.number(f)
+	}
 	real, substituted := w.real[f.Path]
 	if !substituted {
 		real = f.Text
@@ -61,14 +75,16 @@ func (w *viewer) text(f diff.Field) any {
 	}
 	// Text that a render has elsewhere says nothing of a Secret's data: a pull request could list its guesses.
 	f.Public = (f.Masked && f.Text != diff.Opaque) || w.rendersInPlace(f)
-	decode := func(text string) string {
-		decoded, _ := base64.StdEncoding.DecodeString(text) // the server has checked it
-		return string(decoded)
-	}
 	if f.Text != diff.Opaque {
 		f.Text = decode(f.Text)
 	}
-	return base64.StdEncoding.EncodeToString([]byte(w.choose(f, decode(real))))
+	return encode(w.choose(f, decode(real)))
+}
+
+// decode returns the text of a Secret's data.
+func decode(text string) string {
+	decoded, _ := base64.StdEncoding.DecodeString(text) // the server checks it
+	return string(decoded)
 }
 
 // rendersInPlace reports whether a public render of this same Secret has a value under this same key.
@@ -85,7 +101,7 @@ func (w *viewer) choose(f diff.Field, real string) string {
 		return f.Text
 	}
 	w.withheld[w.key] = true
-	if standIn, ok := w.asWriteOnly(f.Path, real); ok {
+	if standIn, ok := w.asWriteOnly(f, real); ok {
 		return standIn
 	}
 	if f.Public && w.origin.Own {
@@ -107,21 +123,25 @@ func (w *viewer) choose(f diff.Field, real string) string {
 func (w *viewer) standInID(path string) string { return w.id.Namespace + "/" + w.id.Name + path }
 
 func (w *viewer) hide(path, example string) string {
+	return shaped(w.standInID(path), example, w.withhold(), w.gentle)
+}
+
+// withhold notes that the object has hidden text, and reports whether this render varies its stand-ins.
+func (w *viewer) withhold() bool {
 	w.withheld[w.key] = true
 	w.versions[w.name] = w.live.Version()
-	return shaped(w.standInID(path), example, w.hidden != nil && w.hidden(w.name), w.gentle)
+	return w.hidden != nil && w.hidden(w.name)
 }
 
 // asWriteOnly gives a value that equals a write-only one the stand-in of that, so that a chart which
 // compares the two finds them equal in the plan as in the apply.
-func (w *viewer) asWriteOnly(path, real string) (string, bool) {
-	for _, s := range w.Secrets {
+func (w *viewer) asWriteOnly(f diff.Field, real string) (string, bool) {
+	// Two secrets can have one value. The record tells which of them a field is from.
+	recorded := slices.DeleteFunc(slices.Clone(w.Secrets), func(s Secret) bool { return s.standIn(false, false) != f.Text })
+	for _, s := range slices.Concat(recorded, w.Secrets) {
 		current := s.known && s.value.Reveal() == real
 		if real == "" || (!current && !slices.ContainsFunc(s.deployed, func(old secret.Sealed[string]) bool { return old.Reveal() == real })) {
 			continue
-		}
-		if at := (heldAt{w.id, path}); (!current || !s.Moves) && !slices.Contains(w.held[s.Path], at) {
-			w.held[s.Path] = append(w.held[s.Path], at)
 		}
 		return s.standIn(w.varies(s) && (w.deployedToo || (current && s.Moves)), w.gentle), true
 	}
