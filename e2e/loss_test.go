@@ -153,6 +153,9 @@ func TestForceLeavesABoundClaim(t *testing.T) {
 	assert.Equal(t, "Bound", r.field("PersistentVolumeClaim/data", "status.phase"))
 	r.edit("ConfigMap/app", "metadata: {annotations: {controller: was-here}}")
 	r.settled()
+	r.chart("app", claim("data"), deployment("app", "replicas: 1", ""))
+	r.apply()
+	r.settled()
 }
 
 func TestAnOwnedNamespaceIsProtected(t *testing.T) {
@@ -204,4 +207,53 @@ func TestAnAutoscalerLosesItsMetricsAcrossVersions(t *testing.T) {
 	apply("v2", "metrics: [{type: Resource, resource: {name: memory, target: {type: Utilization, averageUtilization: 50}}}]")
 	assert.Contains(t, apply("v1", "targetCPUUtilizationPercentage: 30"), "@@ metadata.annotations.", "version 1 has the memory metric there")
 	assert.Contains(t, apply("v2", ""), "averageUtilization")
+}
+
+func TestANewRetentionPolicyDuringAScaleDown(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", statefulSet("db", "replicas: 2", "db:1"))
+	r.config("app, wait: true")
+	r.apply()
+	r.edit("Pod/db-1", "metadata: {finalizers: [example.com/slow]}")
+	r.config("app")
+	r.chart("app", statefulSet("db", "replicas: 1", "db:1"))
+	r.apply()
+	r.chart("app", statefulSet("db", "replicas: 1, "+deletesClaims, "db:1"))
+	r.protects("PersistentVolumeClaim/data-db-1")
+	r.edit("Pod/db-1", "metadata: {finalizers: null}")
+	r.until(func() bool { return r.live("Pod/db-1") == nil })
+	r.apply()
+}
+
+func TestASharedCRDIsNotNarrowedOnTrust(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", widget("w", "a: x"))
+	r.write("app/crds/widget.yaml", widgetCRD("a: {type: string, enum: [x, z], maxLength: 9}"))
+	r.config("app")
+	r.apply()
+
+	r.chart("old", configMap("old", ""))
+	r.write("old/crds/widget.yaml", widgetCRD("a: {type: string, enum: [x]}"))
+	r.config("app", "old")
+	assert.Contains(t, messages(r.apply("old").Warnings), "lacks some values of spec.a")
+
+	r.config("app")
+	r.chart("app", widget("w", "b: x"))
+	r.write("app/crds/widget.yaml", widgetCRD("b: {type: string}"))
+	r.protects(widgetDefinition)
+}
+
+func TestAWriteThatIsChangedBackDuringTheWaitFails(t *testing.T) {
+	r := newRepo(t)
+	r.chart("app", configMap("app", "v: one"), secretOf("app", "v: one"))
+	r.config("app, wait: true, waitForJobs: true")
+	r.apply()
+	r.chart("app", configMap("app", "v: two"), secretOf("app", "v: two"), job("slow", "", "m:held"))
+	cmd := r.start("Job/slow")
+	r.edit("ConfigMap/app", "data: {v: filled-in}")
+	r.edit("Secret/app", "stringData: {v: one}")
+	r.fate("slow", node.Healthy)
+	failure := messages(r.wait(cmd, 1).Releases[0].Errors)
+	assert.Contains(t, failure, "Secret/app")
+	assert.NotContains(t, failure, "ConfigMap/app")
 }

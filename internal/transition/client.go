@@ -250,11 +250,29 @@ func (c *Client) Diagnose(ctx context.Context, o Object, live kube.Live, thoroug
 
 // Overwritten reports whether someone has changed the chart's fields in a workload's pod template since
 // it was written. What they add beside those fields, such as a restart's annotation, does not count.
+// A ConfigMap or a Secret counts only if it was changed back, since controllers fill in their placeholders.
 func (c *Client) Overwritten(s Step, written, now kube.Live) bool {
 	intact := func(live kube.Live) bool {
 		wanted, form := s.sent().Content, s.Resource.Settable(live.Reveal())
 		again := c.mergeInto(s, []map[string]any{wanted}, wanted, form, live)
 		return diff.Equal(kube.Map(again, "spec", "template"), kube.Map(form, "spec", "template"))
 	}
-	return s.Group == "apps" && !intact(now) && intact(written)
+	return changedBack(s, written, now) || (s.Group == "apps" && !intact(now) && intact(written))
+}
+
+// changedBack reports whether a key that a step has changed in a ConfigMap or a Secret has its earlier value again.
+func changedBack(s Step, written, now kube.Live) bool {
+	if s.past == nil || (!s.Is("ConfigMap") && !s.Is("Secret")) {
+		return false
+	}
+	wanted, deployed := s.Resource.Settable(s.sent().Content), s.Resource.Settable(s.past.reals()[0])
+	for _, field := range []string{"data", "binaryData"} {
+		for key, old := range kube.Map(deployed, field) {
+			value := kube.Text(wanted, field, key)
+			if value != "" && old != value && kube.Text(written.Reveal(), field, key) == value && old == kube.Text(now.Reveal(), field, key) {
+				return true
+			}
+		}
+	}
+	return false
 }
