@@ -125,7 +125,7 @@ func (h *sharedHistory) deploy(after string) {
 // playShared returns all that was published in one history, and leaves the namespace empty.
 func (r *repo) playShared(seed uint64, secrets func(int) string) string {
 	random := rand.New(rand.NewPCG(seed, 5))
-	h := &sharedHistory{repo: r, uses: randomUses(random), secrets: secrets}
+	h := &sharedHistory{repo: r, uses: randomUses(r.t, random), secrets: secrets}
 	h.a, h.b = h.draw(), h.draw()
 	r.create(configMap("theirs", "url: "+quoted(h.draw())))
 	if seed%2 == 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,10 +71,11 @@ func fieldsOf(fields map[string][]string, path string, value any) map[string][]s
 			fieldsOf(fields, path+key+".", inner)
 		}
 	case []any:
+		if strings.Contains(path, "free.") { // it stores an empty list too, and where a map is among numbers
+			isMap := func(item any) bool { return reflect.ValueOf(item).Kind() == reflect.Map }
+			fields[path] = append(fields[path], fmt.Sprintf("{list, with a map at %d}", slices.IndexFunc(value, isMap)))
+		}
 		for _, item := range value {
-			if _, isMap := item.(map[string]any); isMap && strings.HasSuffix(path, "free.list.") { // its place among the numbers
-				fields[path] = append(fields[path], "(map)")
-			}
 			fieldsOf(fields, path, item)
 		}
 	default:
