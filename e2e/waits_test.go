@@ -295,8 +295,13 @@ func TestOneReleaseFailsNoNeighbour(t *testing.T) {
 	r := newRepo(t)
 	r.chart("app", configMap(`"{{ .Release.Name }}"`, ""))
 	r.chart("endless", `{{ define "again" }}{{ include "again" . }}{{ end }}{{ include "again" . }}`)
-	r.config("hasty, chart: ./app, timeouts: {read: 1ms}", "endless", "app")
-	assert.Equal(t, result.Applied, r.json(1, "apply", "--yes").Releases[2].Result)
+	r.chart("heavy", `{{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}`)
+	r.config("hasty, chart: ./app, timeouts: {read: 1ms}", "endless", "heavy, timeouts: {read: 1s}", "app")
+	var results []result.Result
+	for _, release := range r.json(1, "apply", "--yes").Releases {
+		results = append(results, release.Result)
+	}
+	assert.Equal(t, []result.Result{result.Failed, result.Failed, result.Failed, result.Applied}, results)
 }
 
 func TestWaitingCostsFewRequests(t *testing.T) {

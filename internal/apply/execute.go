@@ -43,6 +43,10 @@ func (e *executor) run() error {
 	}
 	e.objects.readAhead(ctx)
 	for _, batch := range transition.Batches(e.Sequence.Steps) {
+		ctx := ctx
+		if e.objects.homeless && batch[0].Action == transition.AwaitGone {
+			ctx = e.lease.Run
+		}
 		if err := ctx.Err(); err != nil && batch[0].Action != transition.Finish {
 			return e.orInterrupted(err)
 		}
@@ -120,6 +124,11 @@ func (e *executor) verifyAfterCRDs(ctx context.Context) error {
 func (e *executor) finish(ctx context.Context) error {
 	e.objects.settleCRDs(ctx) // for the releases that need this one
 	records := e.lease.Cleanup
+	if e.objects.homeless {
+		_ = e.Journal.Purge(records) // what is left goes with the namespace
+		e.Journal.History = nil
+		return nil
+	}
 	if err := e.Journal.CheckUndisturbed(records); err != nil {
 		return err
 	}

@@ -22,13 +22,29 @@ func (e *executor) runOrUndo(p *plan.Planner) error {
 	r := e.Scope.Release
 	// A retried install has no state to return to, and its uninstall would take what earlier tries have set up.
 	if (r.CleanupOnFail && e.Sequence.Operation != transition.Install) || (r.Atomic && e.Sequence.Resumed()) {
-		failure = appendNew(failure, result.FindingsOf(e.objects.deleteCreated(e.lease.Work)))
+		failure = appendNew(failure, result.FindingsOf(e.deleteCreated()))
 	}
 	if r.Atomic && e.Sequence.Operation != transition.Rollback && !e.Sequence.Resumed() {
 		failure = appendNew(failure, result.FindingsOf(e.undo(p)))
 	}
 	e.Journal.Prune(e.lease.Cleanup)
 	return failure
+}
+
+// deleteCreated deletes what the sequence has created. What post-install hooks have put there goes with
+// it, so the next try must run them again.
+func (e *executor) deleteCreated() error {
+	if e.Sequence.Resumed() && len(e.objects.created) > 0 {
+		for _, s := range e.Sequence.Steps {
+			if s.Action == transition.RunHook && s.Event == "post-install" {
+				s.Hook.Undone()
+			}
+		}
+		if err := e.Journal.SaveHookRuns(e.lease.Work); err != nil {
+			return err
+		}
+	}
+	return e.objects.deleteCreated(e.lease.Work)
 }
 
 // runAndRecord runs the sequence, and marks its revision as failed if it does. A failed uninstall

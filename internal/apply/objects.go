@@ -30,6 +30,8 @@ type objects struct {
 	crds     []tracked
 	taken    []transition.Step
 	warnings result.Findings
+	// homeless is set once an uninstall has deleted the release's Namespace, which takes the lease and the history with it.
+	homeless bool
 }
 
 // tracked is a step with its object as the step left it.
@@ -211,9 +213,10 @@ func (o *objects) deleteCreated(ctx context.Context) error {
 func (o *objects) deleteAll(ctx context.Context, steps []transition.Step, undoing bool) error {
 	client := o.scope.Client()
 	return slices.Concat(parallel.Each(steps, func(s transition.Step) result.Findings {
-		if undoing && slices.ContainsFunc(o.adopted, func(adopted transition.Step) bool { return adopted.SameObject(s.Object) }) {
-			o.warn(s.Finding(result.CodeKept, "it was there before this run, and is left in the cluster"))
-			return nil
+		if undoing {
+			if spared, err := o.spare(ctx, client, s); spared || err != nil {
+				return result.FindingsOf(err)
+			}
 		}
 		removal, err := client.Remove(ctx, s)
 		if len(removal.Protected) > 0 && undoing {
@@ -226,10 +229,22 @@ func (o *objects) deleteAll(ctx context.Context, steps []transition.Step, undoin
 		o.locked(func() {
 			if o.taken = append(o.taken, s); removal.Kept == "" {
 				o.deleted = append(o.deleted, tracked{s, removal.Live})
+				o.homeless = o.homeless || (o.sequence.Operation == transition.Uninstall && s.ID == kube.NamespaceID(o.scope.Release.Namespace))
 			}
 		})
 		return nil
 	})...).Err()
+}
+
+// spare leaves, with a warning, an object that this run or a failed one before it has taken over.
+func (o *objects) spare(ctx context.Context, client *transition.Client, s transition.Step) (bool, error) {
+	if !slices.ContainsFunc(o.adopted, func(adopted transition.Step) bool { return adopted.SameObject(s.Object) }) {
+		if live, err := client.Read(ctx, s.Object); err != nil || !s.TakenOver(live) {
+			return false, err
+		}
+	}
+	o.warn(s.Finding(result.CodeKept, "it was there before this run, and is left in the cluster"))
+	return true, nil
 }
 
 func (o *objects) waiter() waiter {

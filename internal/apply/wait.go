@@ -102,7 +102,7 @@ func indexes[T any](items []T) []int {
 }
 
 func (w waiter) assess(t tracked, written, now kube.Live, watched bool) (ready bool, failure string) {
-	health := now.Health()
+	health := now.HealthSince(written)
 	switch {
 	case t.IsJob() && (!watched || health == kube.Ready):
 		return true, ""

@@ -54,6 +54,8 @@ type Head struct {
 	HeldBy        int
 	// Summary is set if Touched and the revision has a record.
 	Summary *Summary
+	// Stored is when the revision was begun, in Unix seconds on the API server's clock.
+	Stored int64
 
 	version string // the stored object's, which changes with every write
 }
@@ -66,6 +68,7 @@ func (h Head) ByPerson() bool {
 
 func headOf(meta metav1.ObjectMeta) Head {
 	h := Head{
+		Stored:    meta.CreationTimestamp.Unix(),
 		Namespace: meta.Namespace, Name: meta.Labels["name"], Status: Status(meta.Labels["status"]),
 		Own:    meta.Labels[labelRevision] == meta.Labels["version"],
 		Digest: meta.Labels[labelDigest], Owner: meta.Labels[labelOwner], version: meta.ResourceVersion,

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -61,6 +62,8 @@ func (l Live) Health() Health {
 			len(Maps(object, "status", "loadBalancer", "ingress")) > 0 || len(Maps(object, "spec", "externalIPs")) > 0)
 	case id.IsCRD():
 		return readyIf(hasCondition(object, "Established"))
+	case speaksOfAnOlderSpec(object):
+		return Progressing
 	}
 	verdict, err := kstatus.Compute(&unstructured.Unstructured{Object: object})
 	switch {
@@ -92,10 +95,46 @@ func rollout(deployment map[string]any, observed bool) Health {
 	if observed && updated >= Number(deployment, "spec", "replicas") && Number(status, "replicas") <= updated && Number(status, "availableReplicas") >= updated {
 		return Ready
 	}
-	if observed && slices.ContainsFunc(Maps(status, "conditions"), func(c map[string]any) bool { return c["reason"] == "ProgressDeadlineExceeded" }) {
+	if observed && passedDeadline(deployment) != nil {
 		return Failed
 	}
 	return Progressing
+}
+
+// passedDeadline returns the condition that says that a Deployment has passed its progress deadline, or nil.
+func passedDeadline(deployment map[string]any) map[string]any {
+	for _, c := range Maps(deployment, "status", "conditions") {
+		if c["reason"] == "ProgressDeadlineExceeded" {
+			return c
+		}
+	}
+	return nil
+}
+
+// HealthSince is Health for an object that a write left as written. A failure that it reported even then is
+// that of an earlier attempt: a controller keeps saying so until it has made progress.
+func (l Live) HealthSince(written Live) Health {
+	health := l.Health()
+	if health == Failed && !l.id().RunsToCompletion() && reflect.DeepEqual(l.failure(), written.failure()) {
+		return Progressing
+	}
+	return health
+}
+
+// failure returns the conditions in which a controller has given up on an object.
+func (l Live) failure() []map[string]any {
+	if c := passedDeadline(l.Reveal()); c != nil {
+		return []map[string]any{c}
+	}
+	return slices.DeleteFunc(Maps(l.Reveal(), "status", "conditions"), func(c map[string]any) bool { return c["type"] != "Stalled" || c["status"] != "True" })
+}
+
+// speaksOfAnOlderSpec reports whether an object's Ready condition names a generation before its own.
+func speaksOfAnOlderSpec(object map[string]any) bool {
+	return slices.ContainsFunc(Maps(object, "status", "conditions"), func(c map[string]any) bool {
+		seen := Number(c, "observedGeneration")
+		return c["type"] == "Ready" && seen > 0 && seen < Number(object, "metadata", "generation")
+	})
 }
 
 func hasCondition(object map[string]any, kind string) bool {

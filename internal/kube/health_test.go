@@ -35,6 +35,8 @@ func TestHealth(t *testing.T) {
 		"apiVersion: v1, kind: Service, spec: {type: LoadBalancer}, status: {loadBalancer: {ingress: [{}]}}":  Ready,
 		"apiVersion: v1, kind: PersistentVolumeClaim, status: {phase: Pending}":                               Progressing,
 		"apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, status: {}":                     Progressing,
+		custom + "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}":               Progressing,
+		custom + "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 2}]}":               Ready,
 		custom + "spec: {}":                                                Ready,
 		custom + "status: {observedGeneration: 1}":                         Progressing,
 		custom + "status: {conditions: [{type: Ready, status: 'False'}]}":  Progressing,

@@ -41,6 +41,8 @@ type Lease struct {
 	Work context.Context
 	// Cleanup is like Work, but outlasts an interruption by a few seconds.
 	Cleanup context.Context
+	// Run outlasts the lease, and makes no write real.
+	Run context.Context
 
 	client  coordinationclient.LeaseInterface
 	object  *coordinationv1.Lease
@@ -156,7 +158,7 @@ func (l *Lease) start(run context.Context) {
 	cleanup, end := context.WithCancelCause(context.WithoutCancel(run))
 	l.Cleanup, l.end = withPermit(cleanup, l.valid), end
 	work, stopWork := context.WithCancel(l.Cleanup)
-	l.Work = work
+	l.Work, l.Run = work, run
 	unwatch := context.AfterFunc(run, func() {
 		stopWork()
 		time.AfterFunc(shutdownGrace, func() { end(context.Canceled) })

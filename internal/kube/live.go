@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"net/http"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,6 +30,12 @@ func (l Live) Terminating() bool { return l.meta("deletionTimestamp") != "" }
 
 // UID tells the object from an earlier or later one of the same name.
 func (l Live) UID() string { return l.meta("uid") }
+
+// Created is when the object was made, on the API server's clock.
+func (l Live) Created() time.Time {
+	created, _ := time.Parse(time.RFC3339, l.meta("creationTimestamp")) // the server writes it
+	return created
+}
 
 // Version changes with every write to the object.
 func (l Live) Version() string { return l.meta("resourceVersion") }

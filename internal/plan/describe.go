@@ -157,7 +157,9 @@ func (p *prediction) describeHook(i int, t settled) Forecast {
 	same := func(other transition.Step) bool {
 		return other.Action == transition.RunHook && other.DocumentKey() == s.DocumentKey()
 	}
-	if slices.ContainsFunc(p.steps[:i], same) {
+	if again := slices.ContainsFunc(p.steps[:i], same); again && p.meetsItself(i) {
+		return Forecast{Errors: t.errors}
+	} else if again {
 		return Forecast{}
 	}
 	if t.Left != "" {

@@ -66,6 +66,12 @@ func (e Effect) defines(o transition.Object) bool {
 	return e.Definition != nil && kube.DefinesKind(e.Definition.Content, o.ID)
 }
 
+// changes reports whether the effect is yet to change a policy's parameter, or one that its selector may pick.
+func (e Effect) changes(parameter kube.ID) bool {
+	return !e.Applied && e.Group == parameter.Group && e.Kind == parameter.Kind &&
+		(e.Namespace == "" || e.Namespace == parameter.Namespace) && (parameter.Name == "" || e.Name == parameter.Name)
+}
+
 // waitsOn says what an object needs of earlier steps before the server can judge it at all, or "".
 func waitsOn(o transition.Object, earlier []Effect) string {
 	switch {

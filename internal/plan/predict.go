@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/OWNER/helmbot/internal/diff"
+	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/kube"
 	"github.com/OWNER/helmbot/internal/parallel"
 	"github.com/OWNER/helmbot/internal/result"
@@ -66,6 +67,8 @@ type tried struct {
 	removal transition.Removal
 	// denied is set if the credentials may not make the deletion.
 	denied result.Findings
+	// parameter is the object that configures the admission policy that refuses the write.
+	parameter kube.ID
 }
 
 // predict dry-runs steps, and notes in each step's Forecast what it found. The steps on which others
@@ -102,7 +105,7 @@ func predict(ctx context.Context, scope transition.Scope, steps []transition.Ste
 			objects = objects.and(describeWrite(scope, s, p.settle(i, effects)))
 		}
 	}
-	objects.Effects = effects.all[len(before):]
+	objects.Effects, objects.Errors = effects.all[len(before):], append(objects.Errors, p.sweptAway()...)
 	return objects.and(hooks)
 }
 
@@ -168,7 +171,13 @@ func (p *prediction) try(ctx context.Context, i int, effects timeline) tried {
 	if s.ChecksDeferred(p.client.Release) {
 		unchecked = "deferChecks lists it"
 	}
-	return tried{Trial: tryWrite(ctx, p.client, s, unchecked)}
+	t := tried{Trial: tryWrite(ctx, p.client, s, unchecked)}
+	for _, o := range t.Objections {
+		if o.Fatal && o.Cause == kube.Policy {
+			t.parameter = p.client.Cluster.PolicyParameter(ctx, o.Refusal, s.Namespace)
+		}
+	}
+	return t
 }
 
 func tryWrite(ctx context.Context, client *transition.Client, s transition.Step, unchecked string) transition.Trial {
@@ -201,6 +210,9 @@ func (p *prediction) unfit(i int) result.Findings {
 		f = s.Finding(result.CodeDuplicate, "the chart renders it more than once")
 	case s.Name == "" && s.Action != transition.RunHook:
 		f = s.Finding(result.CodeInvalid, "metadata.name is missing")
+	case p.meetsItself(i):
+		f = s.Finding(result.CodeExists, "an earlier step creates it, and nothing deletes it before its %s run; "+
+			"add before-hook-creation to its helm.sh/hook-delete-policy", s.Event)
 	case s.ChecksDeferred(p.client.Release):
 		return nil
 	case s.Resource.Planned && p.definedOnlyAfter(i):
@@ -220,6 +232,18 @@ func (p *prediction) unfit(i int) result.Findings {
 			"If another release brings the CRD, list that release under needs%s", s.Kind, version, p.hookAdvice(i))
 	}
 	return result.Findings{f}
+}
+
+// meetsItself reports whether a hook would find its name taken by an earlier step.
+func (p *prediction) meetsItself(i int) bool {
+	s := p.steps[i]
+	if s.Action != transition.RunHook || s.Name == "" || s.InPlace || s.Replaces() {
+		return false
+	}
+	return slices.ContainsFunc(p.steps[:i], func(earlier transition.Step) bool {
+		cleaned := earlier.Action == transition.RunHook && earlier.Event != s.Event && earlier.Hook.Deletes(helm.OnSuccess)
+		return earlier.ID == s.ID && !cleaned
+	})
 }
 
 // definedOnlyAfter reports whether the CRD of a step's object is written by a later step, and by no earlier one.

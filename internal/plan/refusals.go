@@ -49,6 +49,10 @@ func (p *prediction) deferral(i int, o transition.Objection, effects timeline) s
 	switch {
 	case (o.Cause == kube.Quota || o.Cause == kube.PortTaken) && step.Replaces() && p.tried[i].Before.Exists():
 		return "the server refuses it until the hook's earlier object is deleted"
+	case o.Cause == kube.Policy:
+		if n := slices.IndexFunc(earlier, func(e Effect) bool { return e.changes(p.tried[i].parameter) }); n >= 0 {
+			return "the server refuses it until this plan has changed " + earlier[n].Label
+		}
 	case o.Cause == kube.PortTaken: // Services are written together, and each tries again until its port is free
 		earlier = effects.all[:effects.end[i]]
 	}
@@ -69,4 +73,19 @@ func (p *prediction) final(i int, o transition.Objection) result.Finding {
 			"or create it in a release under needs", step.Namespace)
 	}
 	return result.Findingf(result.CodeNamespace, "namespace %s does not exist; create it in the chart, or list the release that creates it under needs", step.Namespace)
+}
+
+// sweptAway refuses the objects that would go with a Namespace or a CRD that the same steps delete.
+func (p *prediction) sweptAway() (findings result.Findings) {
+	for i, gone := range p.steps {
+		if removal := p.tried[i].removal; !gone.HoldsData() || !removal.Live.Exists() || removal.Kept != "" || len(removal.Protected) > 0 {
+			continue
+		}
+		for _, s := range p.steps {
+			if s.Action == transition.Write && (gone.ID == kube.NamespaceID(s.Namespace) || (gone.IsCRD() && kube.DefinesKind(gone.Public.Object, s.ID))) {
+				findings = append(findings, s.Finding(result.CodeConflict, "it would go with %s, which this plan deletes; keep both in the chart, or neither", gone.Label))
+			}
+		}
+	}
+	return findings
 }

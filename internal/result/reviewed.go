@@ -3,6 +3,7 @@ package result
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -21,6 +22,8 @@ type Reviewed struct {
 	JobInputs string
 	// Revision is the deployed revision that the plan started from, or zero.
 	Revision int
+	// Kept and Deleted list the objects that leave the release, as "Kind/name" with a comma after each.
+	Kept, Deleted string
 }
 
 // Reviewed returns what the release's plan was made from.
@@ -28,6 +31,13 @@ func (r *Release) Reviewed() Reviewed {
 	reviewed := Reviewed{ID: r.ID, InputDigest: r.InputDigest, ChartDigest: r.Chart.Digest, RenderDigest: r.RenderDigest, JobInputs: r.JobInputsDigest()}
 	if r.Deployed != nil {
 		reviewed.Revision = r.Deployed.Revision
+	}
+	for _, o := range r.Objects {
+		if o.Action == Keep {
+			reviewed.Kept += o.Label() + ","
+		} else if o.Action == Delete && !o.Hook {
+			reviewed.Deleted += o.Label() + ","
+		}
 	}
 	return reviewed
 }
@@ -47,7 +57,7 @@ func (was Reviewed) Check(now Reviewed) error {
 		if bothChange && differ(was.RenderDigest, now.RenderDigest) {
 			return errors.New("since the plan, it renders differently (a lookup or one of the cluster's capabilities has moved)")
 		}
-		return nil
+		return was.checkKept(now)
 	}
 	var moved []string
 	switch {
@@ -67,6 +77,19 @@ func (was Reviewed) Check(now Reviewed) error {
 		return nil
 	}
 	return ErrUnplanned
+}
+
+// checkKept refuses to delete what the plan showed as kept. Objects of two namespaces can share a label, so they are counted.
+func (was Reviewed) checkKept(now Reviewed) error {
+	count := func(list, label string) int {
+		return len(slices.DeleteFunc(strings.Split(list, ","), func(other string) bool { return other != label }))
+	}
+	for label := range strings.SplitSeq(now.Deleted, ",") {
+		if label != "" && count(now.Kept, label) < count(was.Kept, label) {
+			return fmt.Errorf("it would now delete %s, which the plan showed as kept", label)
+		}
+	}
+	return nil
 }
 
 // InputsDiffer reports whether a fresh plan of the same repository has other values for the job's inputs,

@@ -41,6 +41,10 @@ type deployed struct {
 	earlier *version
 	// succeeded has the public form of a hook in each revision where it has run to its end.
 	succeeded []version
+	// established is set if a revision that succeeded has the object; leftBehind, for a hook that one which did not may have created.
+	established, leftBehind bool
+	// since is when the first revision that has the object was stored.
+	since int64
 }
 
 // version is an object in one revision. public is empty if no record says how stand-ins render it.
@@ -71,6 +75,9 @@ func (r Reader) Baseline(revisions ...*helm.Revision) (*Baseline, error) {
 			return nil, err
 		}
 		b.latestHooks = slices.DeleteFunc(slices.Clone(objects), func(o Object) bool { return o.Hook == nil || !o.Served() })
+		if revision.WroteNothing(revisions[0].Status.Succeeded()) {
+			objects = slices.DeleteFunc(objects, func(o Object) bool { return o.Hook == nil })
+		}
 		for _, o := range objects {
 			if err := b.add(revision, o); err != nil {
 				return nil, err
@@ -195,11 +202,13 @@ func (b *Baseline) add(revision *helm.Revision, o Object) error {
 	}
 	d := b.byReal[o.realSlot()]
 	if d == nil {
-		d = &deployed{}
+		d = &deployed{since: revision.Stored}
 		b.byReal[o.realSlot()] = d
 		b.objects = append(b.objects, d)
 	}
 	d.Object, d.versions = o, append(d.versions, o.version())
+	d.established = d.established || revision.Status.Succeeded()
+	d.leftBehind = d.leftBehind || (o.Hook != nil && revision.MayHaveLeft(o.Hook))
 	if o.Public.Object != nil {
 		b.byPublic[o.slot()] = d
 	}

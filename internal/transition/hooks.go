@@ -26,7 +26,7 @@ func (s *Sequence) hookSteps(wanted []Object) []Step {
 		step := s.stepFor(RunHook, o)
 		// What a revision that did not finish has left, and an object that has become a hook, are the
 		// release's own to replace, whatever the hook's delete policy.
-		leftBehind := step.past != nil && !s.From.settled
+		leftBehind := step.past != nil && step.past.leftBehind
 		step.replaces = o.Hook.Deletes(helm.BeforeCreation) || leftBehind || s.From.byReal[slot{ID: o.sent().ID}] != nil
 		if step.InPlace = s.keepsInPlace(o); step.InPlace && o.Is("Secret") {
 			step.keptKeys = generatedKeys(o.Public)

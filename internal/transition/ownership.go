@@ -31,7 +31,7 @@ func (c *Client) checkOwner(s Step, live map[string]any) result.Findings {
 		return nil
 	case owner != "":
 		return result.Findings{s.Finding(result.CodeOwnership, "it belongs to %s; remove it from that release, or set takeOwnership: true", owner)}
-	case s.past != nil, r.CreateNamespace && s.ID == kube.NamespaceID(r.Namespace):
+	case s.past != nil && s.past.established, s.afterHook, r.CreateNamespace && s.ID == kube.NamespaceID(r.Namespace):
 		return nil
 	}
 	return result.Findings{s.Finding(result.CodeOwnership,
@@ -49,6 +49,11 @@ func (c *Client) whyKept(s Step, live map[string]any) string {
 		return "it does not carry the release's ownership annotations"
 	}
 	return ""
+}
+
+// TakenOver reports whether a live object is older than the revisions that have it, none of which succeeded.
+func (s Step) TakenOver(live kube.Live) bool {
+	return s.past != nil && !s.past.established && live.Exists() && live.Created().Unix() < s.past.since
 }
 
 // owned returns a step's object as it is sent. Only the objects of the manifest carry Helm's marks of ownership.

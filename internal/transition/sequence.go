@@ -67,6 +67,8 @@ type Step struct {
 	past *deployed
 	// replaces is set for a hook that deletes what has its name before it is created.
 	replaces bool
+	// afterHook is set for the write of an object that an earlier hook of the sequence creates.
+	afterHook bool
 	// keptKeys are the keys of a Secret that keep their live values.
 	keptKeys []string
 }
@@ -122,7 +124,9 @@ func Between(from *Baseline, change Change) *Sequence {
 	var writes []Step
 	for _, o := range change.Wanted {
 		if o.Hook == nil {
-			writes = append(writes, s.stepFor(Write, o))
+			step := s.stepFor(Write, o)
+			step.afterHook = slices.ContainsFunc(pre, func(hook Step) bool { return hook.SameObject(o) && !hook.InPlace })
+			writes = append(writes, step)
 		}
 	}
 	deletes := s.deletions(slices.Concat(change.CRDs, pre, writes, post))

@@ -65,6 +65,8 @@ type Entry struct {
 	Render string `json:"render,omitempty"`
 	// Given is the start of the digest of the job's inputs, for a release that uses any.
 	Given string `json:"given,omitempty"`
+	// Kept lists the objects that the plan showed as left in the cluster.
+	Kept string `json:"kept,omitempty"`
 	// Version and Digest pin a remote chart.
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest,omitempty"`
@@ -72,7 +74,7 @@ type Entry struct {
 
 // Reviewed returns the entry in the form in which plans are compared.
 func (e Entry) Reviewed() result.Reviewed {
-	return result.Reviewed{ID: e.ID, InputDigest: e.Inputs, ChartDigest: e.Digest, RenderDigest: e.Render, JobInputs: e.Given, Revision: e.Revision}
+	return result.Reviewed{ID: e.ID, InputDigest: e.Inputs, ChartDigest: e.Digest, RenderDigest: e.Render, JobInputs: e.Given, Revision: e.Revision, Kept: e.Kept}
 }
 
 // HasInputs reports whether the entry was planned from the inputs with a digest.
@@ -152,7 +154,7 @@ func (m *Marker) Record(cfg *config.Config, releases []*result.Release) {
 		case r.Result == result.Applied && r.Metadata.Revision != nil:
 			entry.Revision = *r.Metadata.Revision
 		case r.Result == "" && r.Changed():
-			entry.ID = r.ID
+			entry.ID, entry.Kept = r.ID, r.Reviewed().Kept
 			entry.Render = fmt.Sprintf("%.16s", r.RenderDigest)
 			if !wanted.LocalChart() {
 				entry.Version, entry.Digest = r.Chart.Version, r.Chart.Digest
