@@ -65,9 +65,10 @@ func objectCounts(releases ...*result.Release) string {
 	counts := map[string]int{}
 	for _, r := range releases {
 		seen := map[[3]string]bool{}
-		for i, o := range slices.Concat(r.Objects, r.NotApplied) {
+		objects := slices.Concat(r.Objects, r.NotApplied)
+		for i, o := range objects {
 			id := [3]string{o.Kind, o.Namespace, o.Name}
-			if o.Hook || seen[id] {
+			if o.Hook || (seen[id] && (!labelled(o) || driftOf(objects[i-1], o))) {
 				continue
 			}
 			seen[id] = true
@@ -84,6 +85,15 @@ func objectCounts(releases ...*result.Release) string {
 		}
 	}
 	return tally(counts, "created", "updated", "deleted", "to create", "to update", "to delete", "kept", "not applied")
+}
+
+// labelled reports whether an object has a label such as "(sensitive)" for its name, which others can have too.
+func labelled(o result.Object) bool { return strings.Contains(o.Namespace+o.Name, "(") }
+
+// driftOf reports whether an entry is the drift of the one before it.
+func driftOf(before, o result.Object) bool {
+	return o.Drift && !before.Drift && o.Action == result.Update && before.Action == result.Update &&
+		o.Kind == before.Kind && o.Namespace == before.Namespace && o.Name == before.Name
 }
 
 // labeler returns a function that names releases as commands accept them, with the cluster only
