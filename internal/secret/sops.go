@@ -51,7 +51,34 @@ func (s Set) Decrypt(ctx context.Context, encrypted []byte) (Sealed[map[string]a
 	case json.Unmarshal(plain, &values) != nil:
 		err = errors.New("sops did not print a map of values")
 	}
+	resolveMergeKeys(values)
 	return Seal(values), err
+}
+
+// resolveMergeKeys gives each map the entries that it inherits through YAML's "<<", which sops takes for a key like any other.
+func resolveMergeKeys(value any) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			resolveMergeKeys(item)
+		}
+	case map[string]any:
+		for _, inner := range value {
+			resolveMergeKeys(inner)
+		}
+		sources, isList := value["<<"].([]any)
+		if !isList {
+			sources = []any{value["<<"]}
+		}
+		for _, source := range sources {
+			inherited, _ := source.(map[string]any)
+			for key, inner := range inherited {
+				if _, set := value[key]; !set {
+					value[key] = inner
+				}
+			}
+		}
+	}
 }
 
 // sopsFailure explains a failure by SOPS's documented exit codes.
