@@ -76,7 +76,7 @@ func (r *repo) edit(name, patch string) {
 	kind, name, _ := strings.Cut(r.expand(name), "/")
 	data, err := yaml.YAMLToJSON([]byte(r.expand(patch)))
 	require.NoError(r.t, err)
-	_, err = r.resource(kind).Patch(r.t.Context(), name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: "by-hand"})
+	_, err = r.resource(kind).Patch(r.t.Context(), name, types.MergePatchType, data, metav1.PatchOptions{FieldManager: "kubectl-edit"})
 	require.NoError(r.t, err)
 }
 

@@ -140,7 +140,7 @@ func TestWhatHelm3AcceptsStaysAccepted(t *testing.T) {
 	r.edit("Deployment/app", "spec: {replicas: 6}")
 	planned := r.bump("")
 	assert.Equal(t, "@@ spec.replicas @@\n- replicas: 6\n+ replicas: 2\n", r.objectIn(planned, "Deployment/app").Diff)
-	assert.Contains(t, messages(planned.Consequences), "spec.replicas (set by by-hand)")
+	assert.Contains(t, messages(planned.Consequences), "spec.replicas (set by kubectl-edit)")
 	r.apply()
 	assert.Equal(t, "2", r.field("Deployment/app", "spec.replicas"))
 }

@@ -98,9 +98,10 @@ type OIDC struct {
 // PublicObject names a live object that holds no secret.
 type PublicObject struct {
 	Kind string `yaml:"kind" jsonschema:"required"`
-	// Namespace is left out for an object that has none.
+	// Namespace is left out for an object that has none. An entry without a name may leave it out to mean all namespaces.
 	Namespace string `yaml:"namespace"`
-	Name      string `yaml:"name" jsonschema:"required"`
+	// Name is left out to mean every object of the kind. A Secret must be named.
+	Name string `yaml:"name"`
 }
 
 // Policy says who may deploy to a cluster from a pull request.

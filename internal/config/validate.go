@@ -42,7 +42,9 @@ func validate(c *Config, k checker, defaults []*Release) {
 	}
 	for i, object := range c.Public {
 		k.require(object.Kind, item("public", i)+".kind")
-		k.require(object.Name, item("public", i)+".name")
+		if object.Kind == "Secret" {
+			k.require(object.Name, item("public", i)+".name")
+		}
 	}
 	padding := 0
 	for _, r := range defaults {

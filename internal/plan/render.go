@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/OWNER/helmbot/internal/diff"
 	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/kube"
@@ -96,7 +97,9 @@ func (d *designer) lookupView(scope transition.Scope, inherited []Effect) *rende
 	others := &otherReleases{store: d.revisions.Store, reader: transition.Reader{Catalog: scope.Catalog, Parser: d.parser}}
 	return &render.Cluster{
 		Connection: scope.Cluster, Words: scope.Words, Versions: scope.From.LookedUp(),
-		Declared: func(id kube.ID) bool { return transition.Declared(scope.Declared, id) },
+		Declared: func(id kube.ID, renders []diff.Manifest) bool {
+			return transition.Declared(scope.Declared, id, renders)
+		},
 		Origin: func(ctx context.Context, live kube.Live) (render.Origin, error) {
 			if renders, substituted := scope.From.Origin(live); len(renders) > 0 {
 				return render.Origin{Renders: renders, Own: true, Substituted: substituted}, nil
@@ -134,6 +137,11 @@ func (o *otherReleases) origin(ctx context.Context, live kube.Live) render.Origi
 			return nil, err
 		}
 		recorded := slices.DeleteFunc(slices.Clone(histories[name].Present()), func(h helm.Head) bool { return h.Digest == "" })
+		// A revision that was made by hand has no record, and its objects still have the secrets of helmbot's last one.
+		own, found := (&revisions{history: histories[name]}).ownHead()
+		if found && !slices.ContainsFunc(recorded, func(h helm.Head) bool { return h.Revision == own.Revision }) {
+			recorded = slices.Insert(recorded, 0, own)
+		}
 		revisions, err := recorded.Load(func(h helm.Head) (*helm.Revision, error) { return o.store.Load(ctx, h) })
 		if err != nil {
 			return nil, err

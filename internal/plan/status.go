@@ -24,7 +24,7 @@ func (p *Planner) Status(ctx context.Context, releases []*config.Release) *resul
 			var revision *helm.Revision
 			if revision, err = revisions.load(ctx, observed.History.Latest()); err == nil {
 				entry.Metadata = MetadataOf(r, revision)
-				entry.Metadata.Images, err = render.Images(revision)
+				entry.Metadata.Images, err = p.images(ctx, r, revision, revisions)
 			}
 		}
 		deployed := observed.deployedInputs()
@@ -32,6 +32,22 @@ func (p *Planner) Status(ctx context.Context, releases []*config.Release) *resul
 		entry.Errors = append(entry.Errors, result.FindingsOf(err)...)
 		return entry
 	}))
+}
+
+// images lists a revision's images. If it has no record, the config and helmbot's last revision say what is secret.
+func (p *Planner) images(ctx context.Context, r *config.Release, revision *helm.Revision, revisions *revisions) ([]string, error) {
+	if revision.Record != nil {
+		return render.Images(r, revision, nil)
+	}
+	r, _, err := p.Config.WithSecretFiles(r)
+	if err != nil {
+		return nil, result.Public(result.CodeInput, err)
+	}
+	own, err := revisions.own(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return render.Images(r, revision, own)
 }
 
 // MetadataOf describes a revision, with its secrets cloaked.

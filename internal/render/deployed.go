@@ -1,8 +1,11 @@
 package render
 
 import (
+	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/diff"
@@ -109,8 +112,8 @@ func leaves(at config.Path, values map[string]any) []config.Path {
 }
 
 // Images lists, sorted, the images of a revision's containers. Those that a secret may affect are cloaked.
-// Its errors are public.
-func Images(revision *helm.Revision) ([]string, error) {
+// own is helmbot's last revision, or nil. Its errors are public.
+func Images(r *config.Release, revision, own *helm.Revision) ([]string, error) {
 	docs, err := revision.Documents(&helm.Parser{})
 	if err != nil {
 		return nil, err
@@ -136,8 +139,39 @@ func Images(revision *helm.Revision) ([]string, error) {
 			}
 		}
 	}
+	if revision.Record == nil {
+		cloakUnrecorded(images, r, revision, cmp.Or(own, revision))
+	}
 	slices.Sort(images)
 	return slices.Compact(images), nil
+}
+
+// cloakUnrecorded cloaks the images of a revision that has no record, if the release has secrets. A chart
+// can reshape a secret, so an image stays only if it is made of the words of the chart and the other values.
+func cloakUnrecorded(images []string, r *config.Release, revision, own *helm.Revision) {
+	paths := writeOnlyPaths(r, own)
+	if len(paths) == 0 && (own.Record == nil || len(own.Record.StandIns) == 0) {
+		return
+	}
+	values := config.CloneValues(revision.Values.Reveal())
+	var secrets []string
+	for _, path := range paths {
+		if value, set := config.MustPath(path).Get(values); set {
+			config.MustPath(path).Set(values, nil)
+			if text, _ := value.(string); text != "" {
+				secrets = append(secrets, text)
+			}
+		}
+	}
+	words := diff.NewVocabulary(func() []string {
+		others, _ := json.Marshal(values) // they were read from JSON
+		return append(revision.ChartText(), string(others), revision.Chart.AppVersion, r.Name, r.Namespace)
+	})
+	for i, image := range images {
+		if !words.Has(strings.ReplaceAll(image, "@", ":")) || slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(image, s) }) {
+			images[i] = diff.Sensitive
+		}
+	}
 }
 
 var containerImage = config.Pattern(`\bspec\.(containers|initContainers)\[\d+\]\.image$`)

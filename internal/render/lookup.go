@@ -14,8 +14,8 @@ import (
 // Cluster is the cluster as a render's lookups see it.
 type Cluster struct {
 	Connection *kube.Cluster
-	// Declared reports whether the config lists an object as public.
-	Declared func(kube.ID) bool
+	// Declared reports whether the config lists an object as public, given its recorded renders.
+	Declared func(kube.ID, []diff.Manifest) bool
 	// Words decides which names and keys of live objects templates are given as they are.
 	Words *diff.Vocabulary
 	// Origin finds the record that has a live object. Its errors are public.

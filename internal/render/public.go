@@ -157,6 +157,9 @@ func (s *session) standInAdvice(separator string) string {
 	if s.lookups != nil && len(s.lookups.withheld) > 0 {
 		advice += separator + "The chart looks up " + result.Some(s.lookups.withStandIns()) + ", and plans give it stand-ins for the text there. " +
 			"If it needs text of some shape, give an example under the release's lookups; if an object holds no secret, list it under public."
+		if i := slices.IndexFunc(s.lookups.asked, func(key kube.ID) bool { return s.lookups.withheld[key] && key.Name == "" && key.Kind != "Secret" }); i >= 0 {
+			advice += " An entry without a name, as in public: [{kind: " + s.lookups.asked[i].Kind + "}], covers every object of the kind."
+		}
 	}
 	return advice
 }

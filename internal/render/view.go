@@ -28,7 +28,7 @@ type viewer struct {
 func (l *lookups) view(key kube.ID, f found, v variation) map[string]any {
 	object := f.live.Reveal()
 	w := &viewer{lookups: l, variation: v, found: f, key: key, id: kube.IDOf(object)}
-	if l.Cluster.Declared(w.id) {
+	if l.Cluster.Declared(w.id, f.origin.Renders) {
 		return object
 	}
 	if w.name = w.id.Namespace + "/" + w.id.Name; !w.id.Is("Secret") {

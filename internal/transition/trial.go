@@ -102,18 +102,26 @@ func (c *Client) resolve(line string) (string, bool) {
 }
 
 func (c *Client) voucher(s Step) *diff.Voucher {
-	v := &diff.Voucher{Kind: s.Kind, BuiltIn: s.BuiltIn(), Declared: Declared(c.Declared, s.sent().ID), Words: c.Words, Renders: []diff.Manifest{s.Public}}
+	v := &diff.Voucher{Kind: s.Kind, BuiltIn: s.BuiltIn(), Words: c.Words, Renders: []diff.Manifest{s.Public}}
 	if s.past != nil {
 		v.Renders = append(v.Renders, s.past.renders()...)
 	}
+	v.Declared = Declared(c.Declared, s.sent().ID, v.Renders)
 	// Helm's marks, and the namespace that the object is put in, come from the config.
 	v.Renders = append(v.Renders, diff.Manifest{Object: diff.Object{"name": c.Release.Name, "namespace": c.Release.Namespace}})
 	return v
 }
 
-// Declared reports whether the config's public section lists an object.
-func Declared(public []config.PublicObject, id kube.ID) bool {
-	return slices.Contains(public, config.PublicObject{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name})
+// Declared reports whether the config's public section lists an object. An entry without a name
+// does not cover one whose renders show that it holds a secret.
+func Declared(public []config.PublicObject, id kube.ID, renders []diff.Manifest) bool {
+	masked := slices.ContainsFunc(renders, func(m diff.Manifest) bool { return len(m.Masks) > 0 })
+	return slices.ContainsFunc(public, func(entry config.PublicObject) bool {
+		if entry.Name == "" {
+			return !masked && entry.Kind == id.Kind && (entry.Namespace == "" || entry.Namespace == id.Namespace)
+		}
+		return entry == config.PublicObject{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}
+	})
 }
 
 // expected returns the object as the step would leave it, with stand-ins, had the server no say.
@@ -147,7 +155,7 @@ func (c *Client) compare(s Step, t *Trial, comparison diff.Comparison) {
 	t.Changes, t.Editors = diff.Compare(comparison), map[string][]string{}
 	for _, change := range t.Changes {
 		if change.Drift {
-			t.Editors[change.Path] = editors(live, change)
+			t.Editors[change.Path] = publicEditors(editors(live, change), c.Words)
 		}
 	}
 	kept := NodePorts(t.request.Wanted)
