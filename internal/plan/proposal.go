@@ -95,7 +95,9 @@ func (p *Planner) runStages(ctx context.Context, out *Proposal) (err error) {
 	if d.lacksVersion() {
 		return nil
 	}
-	out.change, err = d.design(ctx, out.Decision.Operation)
+	if out.change, err = d.design(ctx, out.Decision.Operation); err == nil {
+		out.change.forecast = deferPresumed(ctx, *d, out.Decision.Operation, out.change.forecast)
+	}
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/OWNER/helmbot/internal/helm/charts"
 	"github.com/OWNER/helmbot/internal/render"
 	"github.com/OWNER/helmbot/internal/result"
+	"github.com/OWNER/helmbot/internal/transition"
 )
 
 // freshFor is how long a plan's reading of the cluster serves its apply, if no revision has moved.
@@ -28,6 +29,29 @@ func (p *Planner) Replan(ctx context.Context, planned *Proposal, upstream []*Pro
 		r.pin = charts.Pin{Version: planned.change.chart.Version, Digest: planned.change.chart.Digest}
 	}
 	return p.propose(ctx, r)
+}
+
+// deferPresumed makes warnings of the errors that arise only if a secret which this job cannot see has a new value.
+// A file that is encrypted anew looks like that. The apply sees the value, and plans again before it writes.
+func deferPresumed(ctx context.Context, d designer, operation transition.Operation, f Forecast) Forecast {
+	if d.observed.Secrets = render.Unmoved(d.observed.Secrets); d.observed.Secrets == nil || len(f.Errors) == 0 {
+		return f
+	}
+	unmoved, err := d.design(ctx, operation)
+	if err != nil {
+		return f
+	}
+	var certain result.Findings
+	for _, e := range f.Errors {
+		if slices.ContainsFunc(unmoved.forecast.Errors, func(other result.Finding) bool { return other.Code == e.Code && other.Object == e.Object }) {
+			certain = append(certain, e)
+			continue
+		}
+		e.Message += ". The apply refuses for this reason only if a secret has a new value, and not if it was just encrypted anew or moved"
+		f.Warnings = append(f.Warnings, e)
+	}
+	f.Errors = certain
+	return f
 }
 
 // Departure says where a fresh proposal for the release renders otherwise than this one showed, or ""

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/OWNER/helmbot/internal/config"
 	"github.com/OWNER/helmbot/internal/diff"
+	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/secret"
 )
@@ -36,6 +39,9 @@ func Decrypt(ctx context.Context, cfg *config.Config, r *config.Release, job sec
 		value, _ := config.MustPath(path).Get(opened[encrypted.File].Reveal())
 		if text, _ := value.(string); value == nil || config.IsCiphertext(text) {
 			return nil, result.Errorf(result.CodeMissingSecret, "%s: sops does not decrypt the value at %s", encrypted.File.Path, path)
+		} else if strings.ContainsRune(text, utf8.RuneError) { // sops prints that for each byte that is not UTF-8
+			return nil, result.Errorf(result.CodeMissingSecret, "%s: the value at %s is binary, and Helm's values hold only text; "+
+				"store it as base64 text, without the !!binary tag", encrypted.File.Path, path)
 		}
 		decrypted[path] = secret.Seal(value)
 	}
@@ -95,14 +101,44 @@ func (s *Secret) take(decrypted Decrypted) {
 }
 
 // compareCiphertext tells a rotation without a key, from where the deployed revision had the value.
-func (s *Secret) compareCiphertext(recorded string, current bool) {
+func (s *Secret) compareCiphertext(deployed Deployed) error {
 	switch {
-	case s.entry.Encrypted == nil || !config.IsEncryptedSource(recorded):
+	case s.entry.Encrypted == nil || !config.IsEncryptedSource(deployed.Summary.WriteOnly[s.Path]):
 	case s.Moves:
 		s.State, s.Undelivered = result.SecretRotated, true
-	case current:
+	case deployed.Current:
+		s.State = result.SecretUnchanged // no revision is read for a release that does not change
+	default:
+		return s.compareWithOwn(deployed)
+	}
+	return nil
+}
+
+// compareWithOwn compares later revisions with helmbot's last one, which has the value that the file still holds.
+func (s *Secret) compareWithOwn(deployed Deployed) error {
+	own, err := deployed.Own()
+	if own == nil {
+		return err
+	}
+	present, err := deployed.Present()
+	if err != nil {
+		return err
+	}
+	path := config.MustPath(s.Path)
+	wanted, _ := path.Get(own.Values.Reveal())
+	differs := func(revision *helm.Revision) bool {
+		value, _ := path.Get(revision.Values.Reveal())
+		return !diff.Equal(value, wanted)
+	}
+	s.Moves = slices.ContainsFunc(present, differs)
+	switch _, found := path.Get(present[0].Values.Reveal()); {
+	case !found:
+	case differs(present[0]):
+		s.State = result.SecretRotated
+	default:
 		s.State = result.SecretUnchanged
 	}
+	return nil
 }
 
 // maskTyped masks what each number or boolean affects. They are varied one at a time, and never with

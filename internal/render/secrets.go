@@ -23,6 +23,8 @@ type Secret struct {
 	// value is the job's, if known is set.
 	value secret.Sealed[string]
 	known bool
+	// presumed is set if Moves rests only on the value's source having changed, which the value need not have.
+	presumed bool
 	// decrypted is the value in its own type, if it comes from a SOPS file.
 	decrypted secret.Sealed[any]
 	// deployed has the value in each revision that has one, oldest first.
@@ -72,8 +74,8 @@ func CompareSecrets(r *config.Release, job secret.Set, decrypted Decrypted, appl
 func (s *Secret) compare(deployed Deployed) error {
 	if summary := deployed.Summary; !s.known && summary != nil && summary.WriteOnly[s.Path] != "" {
 		s.State, s.Moves = result.SecretUnchecked, summary.WriteOnly[s.Path] != s.entry.Source()
-		s.compareCiphertext(summary.WriteOnly[s.Path], deployed.Current)
-		return nil // no revision is read for a release that does not change
+		s.presumed = s.Moves
+		return s.compareCiphertext(deployed)
 	}
 	present, err := deployed.Present()
 	if err != nil {
@@ -99,6 +101,21 @@ func (s *Secret) compare(deployed Deployed) error {
 	own, err := deployed.Own()
 	s.Undelivered = own == nil || differs(own)
 	return err
+}
+
+// Unmoved returns the secrets as they are if each value that the job cannot see is the deployed one,
+// although its source has changed. It returns nil if there is no such value.
+func Unmoved(secrets []Secret) []Secret {
+	if !slices.ContainsFunc(secrets, func(s Secret) bool { return s.presumed }) {
+		return nil
+	}
+	secrets = slices.Clone(secrets)
+	for i := range secrets {
+		if s := &secrets[i]; s.presumed {
+			s.State, s.Moves, s.Undelivered, s.presumed = result.SecretUnchecked, false, false, false
+		}
+	}
+	return secrets
 }
 
 // WithDeployed returns the secrets with the values that some revisions, oldest first, have for them.
