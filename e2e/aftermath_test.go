@@ -167,3 +167,18 @@ func TestHookLogsAreNotPrintedWithoutATerminal(t *testing.T) {
 	assert.NotContains(t, out, "hunter2")
 	assert.False(t, asked.Load())
 }
+
+func TestARollbackKeepsACRDThatItsTargetHadInACRDsDirectory(t *testing.T) {
+	r := newRepo(t)
+	r.write("app/crds/widget.yaml", widgetCRD(""))
+	r.chart("app", widget("w", ""))
+	r.config("app, takeOwnership: true")
+	r.apply()
+	uid := r.uid("Widget/w")
+	r.remove("app/crds")
+	r.chart("app", widgetCRD(""), widget("w", ""))
+	r.apply()
+	out := r.run("rollback", "app")
+	assert.Zero(t, out.code, "%s", out)
+	assert.Equal(t, uid, r.uid("Widget/w"))
+}

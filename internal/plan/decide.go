@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/OWNER/helmbot/internal/helm"
 	"github.com/OWNER/helmbot/internal/result"
 	"github.com/OWNER/helmbot/internal/transition"
 )
@@ -37,6 +38,8 @@ func Decide(s State, choices Choices) Decision {
 	}
 	if latest := s.Latest; latest.Status.Underway() && s.Holder != "" {
 		d.warn(result.CodeInProgress, "%s is working on revision %d, unless it has died; an apply will wait for it, then plan again", s.Holder, latest.Revision)
+	} else if latest.Status == helm.StatusUninstalling {
+		d.warn(result.CodeRecovery, "revision %d was left uninstalling by a run that failed or died; the apply finishes the job", latest.Revision)
 	} else if latest.Status.Underway() {
 		d.warn(result.CodeRecovery, "revision %d was left %s by a run that died; the apply marks it failed and finishes the job", latest.Revision, latest.Status)
 	}

@@ -91,7 +91,14 @@ func (p *Planner) prepareReturn(ctx context.Context, journal *helm.Journal, targ
 			return nil, err
 		}
 	}
-	return &Prepared{Scope: scope, Sequence: transition.Between(scope.From, change), Journal: journal, Target: target}, nil
+	sequence := transition.Between(scope.From, change)
+	if target != nil && target.Record != nil { // a CRD that the target had in a crds directory stays
+		sequence.Steps = slices.DeleteFunc(sequence.Steps, func(s transition.Step) bool {
+			_, needed := target.Record.CRDs[s.Name]
+			return needed && s.Action == transition.Delete && s.IsCRD()
+		})
+	}
+	return &Prepared{Scope: scope, Sequence: sequence, Journal: journal, Target: target}, nil
 }
 
 func rollbackTarget(history helm.History, revision int) (helm.Head, error) {
