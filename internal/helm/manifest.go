@@ -46,6 +46,9 @@ const sourcePrefix = "# Source: "
 // Parser parses the YAML of one release's manifests. It reads each distinct text once, because most
 // documents are the same in the deployed revision and in every render. The zero value is ready to use.
 type Parser struct {
+	// Only, if it is set, leaves out the documents that do not contain it.
+	Only string
+
 	parsed    sync.Map // text → []Document
 	formatted sync.Map // JSON → YAML
 }
@@ -72,6 +75,9 @@ func (p *Parser) Manifest(source, manifest string) ([]Document, error) {
 	for _, text := range splitDocuments(manifest) {
 		if rest, ok := strings.CutPrefix(text, sourcePrefix); ok {
 			source, text, _ = strings.Cut(rest, "\n")
+		}
+		if !strings.Contains(text, p.Only) {
+			continue
 		}
 		objects, err := p.objects(text)
 		if err != nil {

@@ -114,7 +114,7 @@ func leaves(at config.Path, values map[string]any) []config.Path {
 // Images lists, sorted, the images of a revision's containers. Those that a secret may affect are cloaked.
 // own is helmbot's last revision, or nil. Its errors are public.
 func Images(r *config.Release, revision, own *helm.Revision) ([]string, error) {
-	docs, err := revision.Documents(&helm.Parser{})
+	docs, err := revision.Documents(&helm.Parser{Only: "image"})
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,7 @@ func Images(r *config.Release, revision, own *helm.Revision) ([]string, error) {
 	var images []string
 	for _, object := range objects {
 		for path, value := range config.Leaves(object) {
-			if image, ok := value.(string); ok && containerImage().MatchString(path.String()) {
+			if image, ok := value.(string); ok && path[len(path)-1].Key == "image" && containerImage().MatchString(path.String()) {
 				images = append(images, image)
 			}
 		}
