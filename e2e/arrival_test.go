@@ -120,6 +120,13 @@ func TestWriteOnlyPathThatAffectsNothing(t *testing.T) {
 	assert.Contains(t, messages(r.apply().Warnings), "unused-secret: ", "the path is deployed already")
 }
 
+func TestChecksumOfAllValuesIsNoUseOfASecret(t *testing.T) {
+	r := secretRepo(t, configMap("app, annotations: {sum: a{{ toYaml .Values | sha1sum }} }", ""))
+	assert.Contains(t, messages(r.planFails().Errors), "unused-secret: ")
+	r.chart("app", configMap("app, annotations: {sum: a{{ sha1sum .Values.pw }} }", ""))
+	assert.Empty(t, r.plan().Warnings, "the chart reads this very value")
+}
+
 func TestRotationThatTheChartPassesOverFails(t *testing.T) {
 	r := secretRepo(t, lookupOf("v1", "Secret", "app")+secretOf("app", `pw: {{ dig "data" "pw" (b64enc .Values.pw) $found | b64dec }}`))
 	r.apply()

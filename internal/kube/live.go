@@ -98,11 +98,6 @@ func (c *Cluster) Get(ctx context.Context, r Resource, namespace, name string) (
 	return answer.Live, err
 }
 
-// Refresh reads an object again.
-func (c *Cluster) Refresh(ctx context.Context, l Live) (Live, error) {
-	return c.Get(ctx, l.Resource, l.meta("namespace"), l.meta("name"))
-}
-
 // Items returns the objects of a list, each with the kind and version that the server leaves out.
 func (l Live) Items() []Live {
 	var items []Live

@@ -29,7 +29,8 @@ func (o *Output) checkArrival(ctx context.Context) {
 			o.Errors = append(o.Errors, o.finding(s, result.CodeNotRotated, "secret %s is new or rotated, but the chart keeps the old value, which is in %s. "+
 				"Change the password where it is checked, such as in the database, put the new value in %[2]s or delete it there, and apply again",
 				s.Name, keeper))
-		case o.affects(ctx, s), len(o.destinations(ctx, s)) > 0:
+		case o.showsStandIn(s):
+		case (o.affects(ctx, s) || len(o.destinations(ctx, s)) > 0) && !o.onlyDigested(ctx, s):
 		case s.State == result.SecretNew && !s.entry.Inherited:
 			o.Errors = append(o.Errors, o.finding(s, result.CodeUnusedSecret,
 				"the write-only path %s affects no object, so the chart would use its default instead of secret %s; correct the path, or remove the entry", s.Path, s.Name))
@@ -163,16 +164,33 @@ func misreadings(value string) (wrong []string) {
 	return wrong
 }
 
-// affects reports whether any object depends on a write-only value. Most show its stand-in as it is,
-// which spares a render.
-func (o *Output) affects(ctx context.Context, s Secret) bool {
+// showsStandIn reports whether an object has a secret's stand-in as it is. Most do, which spares a render.
+func (o *Output) showsStandIn(s Secret) bool {
 	standIn := s.standIn(false, false)
 	encoded := encode(standIn)
-	if s.entry.Example == "" && slices.ContainsFunc(o.Documents, func(doc helm.Document) bool {
+	return s.entry.Example == "" && slices.ContainsFunc(o.Documents, func(doc helm.Document) bool {
 		return strings.Contains(doc.Text, standIn) || strings.Contains(doc.Text, encoded)
-	}) {
-		return true
+	})
+}
+
+// onlyDigested reports whether a new secret moves nothing but annotations that any value moves, such
+// as a checksum of all values.
+func (o *Output) onlyDigested(ctx context.Context, s Secret) bool {
+	if s.State != result.SecretNew {
+		return false
 	}
+	fields := o.destinations(ctx, s)
+	if len(fields) == 0 || slices.ContainsFunc(fields, func(d destination) bool { return !strings.Contains(d.field, "metadata.annotations.") }) {
+		return false
+	}
+	decoy := Secret{Secret: result.Secret{Path: "valueThatNoChartReads"}}
+	request := o.session.Request
+	request.Secrets = append(slices.Clip(request.Secrets), decoy)
+	return len((&Output{session: newSession(request)}).destinations(ctx, decoy)) == len(fields)
+}
+
+// affects reports whether any object depends on a write-only value.
+func (o *Output) affects(ctx context.Context, s Secret) bool {
 	variant, _ := o.session.firstThatRenders(ctx, orGently(only(s)))
 	if variant == nil || !sameContent(o.Documents, variant.Documents) {
 		return true
