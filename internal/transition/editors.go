@@ -7,11 +7,10 @@ import (
 	"github.com/OWNER/helmbot/internal/diff"
 )
 
-// wellKnownManager matches the field managers of Kubernetes' own programs, and of common tools.
-var wellKnownManager = config.Pattern(`^(?:kubectl(?:-(?:annotate|client-side-apply|create|edit|expose|label|last-applied|patch|replace|rollout|run|set))?|` +
-	`kube-(?:apiserver|controller-manager|scheduler)|kubelet|helm|k9s|Terraform|argocd-controller|(?:helm|kustomize)-controller|keda|Reloader)$`)
+// programName matches what field managers are called: a few short words, as in "kubectl-edit" or "Terraform".
+var programName = config.Pattern(`^(?:[A-Za-z][a-z]{1,11}|k[389]s)(?:-[a-z]{1,12}){0,3}$`)
 
 // publicEditors keeps the field managers that may be named. Whoever writes an object chooses that text.
 func publicEditors(managers []string, words *diff.Vocabulary) []string {
-	return slices.DeleteFunc(managers, func(name string) bool { return !wellKnownManager().MatchString(name) && !words.Has(name) })
+	return slices.DeleteFunc(managers, func(name string) bool { return !programName().MatchString(name) && !words.Has(name) })
 }

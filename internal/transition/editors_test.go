@@ -10,5 +10,6 @@ import (
 
 func TestOnlyVouchedFieldManagersAreNamed(t *testing.T) {
 	words := diff.NewVocabulary(func() []string { return []string{"shop operator"} })
-	assert.Equal(t, []string{"kubectl-edit", "shop-operator"}, publicEditors([]string{"private", "kubectl-edit", "kubectl-private", "shop-operator"}, words))
+	assert.Equal(t, []string{"mesh", "kubectl-client-side-apply", "shop_operator"},
+		publicEditors([]string{"mesh", "CANARY5", "kubectl-client-side-apply", "kubectl-x7f3a91", "user:password", "shop_operator"}, words))
 }
