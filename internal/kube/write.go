@@ -64,7 +64,9 @@ func (c *Cluster) Send(ctx context.Context, w Write) (Answer, error) {
 }
 
 // Idle reports whether the write would send nothing.
-func (w Write) Idle() bool { return w.Live.Exists() && !w.Replace && len(w.patch()) == 0 }
+func (w Write) Idle() bool {
+	return w.Live.Exists() && !w.Replace && reflect.DeepEqual(w.Wanted.Resource.Settable(w.Live.Reveal()), w.Wanted.Content)
+}
 
 // operation is a step of a JSON patch. Merge patches can neither set a null nor tell apart list items
 // whose merge key repeats.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/OWNER/helmbot/internal/result"
 )
@@ -43,7 +44,7 @@ func escapeJSON(doc []byte) []byte {
 	out := make([]byte, 0, len(doc))
 	for _, r := range string(bytes.ReplaceAll(doc, []byte("##["), []byte(`##\u005b`))) {
 		if !acts(r) {
-			out = append(out, string(r)...)
+			out = utf8.AppendRune(out, r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
